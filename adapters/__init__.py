@@ -1,0 +1,1 @@
+"""One adapter per platform. Each translates requests and supplies the stores; none imports another."""

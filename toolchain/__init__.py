@@ -1,0 +1,1 @@
+"""The command line, the content compiler, the local runtimes and the CPU meter. Never shipped."""
