@@ -1,0 +1,187 @@
+"""Reading a request: JSON, the JSON-RPC shape, the era, and what the 2026 revision demands of each."""
+
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from mcplet.protocol.errors import (
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    PARSE_ERROR,
+    UNSUPPORTED_VERSION,
+    RpcError,
+    shown,
+)
+from mcplet.protocol.headers import RequestHeaders, require
+
+MODERN = "2026-07-28"
+LEGACY = ("2025-11-25", "2025-06-18", "2025-03-26")
+SUPPORTED = (MODERN, *LEGACY)
+MAX_BATCH = 20
+
+VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
+LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
+LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+
+# The parameter that `Mcp-Name` repeats.
+NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+
+_OLDEST = LEGACY[-1]  # the only revision with batches, and the one meant when no version is named
+_MODERN_HEADER = MODERN.encode()
+_EMPTY: dict[str, Any] = {}
+
+
+class Call:
+    """One message. If it is faulty, `error` says why, and the other fields hold what was readable."""
+
+    __slots__ = ("error", "id", "meta", "method", "modern", "params", "version")
+
+    def __init__(self) -> None:
+        self.id: bytes | None = None  # as JSON; None for a message that takes no answer
+        self.method = ""
+        self.params = self.meta = _EMPTY
+        self.version: str | None = None
+        self.modern = False
+        self.error: RpcError | None = None
+
+    @property
+    def tool(self) -> str | None:
+        name = self.params.get("name")
+        return name if self.method == "tools/call" and isinstance(name, str) else None
+
+
+def failed(error: RpcError) -> Call:
+    call = Call()
+    call.error = error
+    return call
+
+
+def read(body: bytes, headers: RequestHeaders) -> Call | list[Call]:
+    """The message, or the batch, in a POST's body."""
+    try:
+        message = from_json(body, allow_inf_nan=False)  # also refuses bad UTF-8 and nesting past 200
+    except ValueError as error:
+        return failed(RpcError(PARSE_ERROR, f"The body is not UTF-8 JSON: {error}.", 400))
+    if type(message) is not list:
+        return _read_call(message, headers)
+    if not 0 < len(message) <= MAX_BATCH:
+        return failed(_invalid(f"A batch must hold 1 to {MAX_BATCH} messages."))
+    calls = [_read_call(item, headers) for item in message]
+    if _header_version(headers) != _OLDEST or any(call.modern for call in calls):
+        return failed(_invalid(f"Only protocol {_OLDEST} has batches; send one message per request."))
+    if any(call.method == "initialize" for call in calls):
+        return failed(_invalid("initialize may not be part of a batch."))
+    return calls
+
+
+def _invalid(message: str) -> RpcError:
+    return RpcError(INVALID_REQUEST, message, 400)
+
+
+def _header_version(headers: RequestHeaders) -> str:
+    raw = headers.get(b"mcp-protocol-version")
+    return _OLDEST if raw is None else raw.strip(b" \t").decode("latin-1")
+
+
+def _read_call(message: Any, headers: RequestHeaders) -> Call:
+    call = Call()
+    try:
+        if _read_shape(call, message, headers):
+            _read_era(call, headers)
+    except RpcError as error:
+        call.error = error
+    return call
+
+
+def _read_shape(call: Call, message: Any, headers: RequestHeaders) -> bool:
+    """Whether the message is a request, and so takes an answer."""
+    if type(message) is not dict:
+        raise _invalid("A message must be a JSON object.")
+    request_id = message.get("id")
+    if type(request_id) is int:
+        call.id = b"%d" % request_id
+    elif type(request_id) is str:
+        call.id = to_json(request_id)
+    elif "id" in message:
+        raise _invalid('"id" must be a string or an integer.')
+    if message.get("jsonrpc") != "2.0":
+        raise _invalid('"jsonrpc" must be "2.0".')
+    method = message.get("method")
+    if type(method) is not str:
+        if (
+            method is None
+            and ("result" in message or "error" in message)
+            and _header_version(headers) in LEGACY
+        ):
+            call.id = None  # a 2025 client may post a response
+            return False
+        raise _invalid('"method" must be a string.')
+    call.method = method
+    params = message.get("params")
+    if type(params) is dict:
+        call.params = params
+        meta = params.get("_meta")
+        if type(meta) is dict:
+            call.meta = meta
+    elif params is not None:
+        raise _invalid('"params" must be an object.')
+    return call.id is not None
+
+
+def _read_era(call: Call, headers: RequestHeaders) -> None:
+    meta = call.meta
+    if VERSION_KEY not in meta:
+        named = _header_version(headers)
+        if named in LEGACY:
+            call.version = named
+            return
+        if named != MODERN:
+            raise _unsupported(named)
+    call.modern = True
+    version = meta.get(VERSION_KEY)
+    if type(version) is not str:
+        raise RpcError(INVALID_PARAMS, f'params._meta needs the string "{VERSION_KEY}".', 400)
+    if type(meta.get(CAPABILITIES_KEY)) is not dict:
+        raise RpcError(
+            INVALID_PARAMS, f'params._meta needs the object "{CAPABILITIES_KEY}"; {{}} will do.', 400
+        )
+    raw = headers.get(b"mcp-protocol-version")
+    if raw != _MODERN_HEADER or version != MODERN:
+        require("MCP-Protocol-Version", raw, version)
+        if version != MODERN:
+            raise _unsupported(version)
+    call.version = MODERN
+    require("Mcp-Method", headers.get(b"mcp-method"), call.method)
+    if call.method in NAMED_BY:
+        name = call.params.get(NAMED_BY[call.method])
+        if type(name) is str:  # otherwise the method itself refuses the params
+            require("Mcp-Name", headers.get(b"mcp-name"), name, True)
+    if LOG_LEVEL_KEY in meta and meta[LOG_LEVEL_KEY] not in LOG_LEVELS:
+        raise RpcError(INVALID_PARAMS, f'"{LOG_LEVEL_KEY}" must be one of {", ".join(LOG_LEVELS)}.', 400)
+
+
+def _unsupported(version: str) -> RpcError:
+    message = (
+        f"Protocol {shown(version)} is not served this way. Use {MODERN} in params._meta, or initialize."
+    )
+    return RpcError(
+        UNSUPPORTED_VERSION, message, 400, data={"supported": SUPPORTED, "requested": version[:100]}
+    )
+
+
+def text_param(params: dict[str, Any], key: str) -> str:
+    value = params.get(key)
+    if type(value) is not str:
+        raise RpcError(INVALID_PARAMS, f'The parameter "{key}" must be a string.')
+    return value
+
+
+def object_param(params: dict[str, Any], key: str) -> dict[str, Any]:
+    """An optional object. Absent and null both mean an empty one."""
+    value = params.get(key)
+    if value is None:
+        return {}
+    if type(value) is not dict:
+        raise RpcError(INVALID_PARAMS, f'The parameter "{key}" must be an object.')
+    return value

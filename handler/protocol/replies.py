@@ -1,0 +1,46 @@
+"""Writing replies. Results travel as *members*, the bytes between an object's braces, so they can be spliced."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import to_json
+
+
+def present(**fields: Any) -> dict[str, Any]:
+    """The fields that are not None."""
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def members(fields: Mapping[str, Any]) -> bytes:
+    return to_json(fields, inf_nan_mode="null")[1:-1]
+
+
+def quoted(encoded: bytes) -> bytes:
+    """Compact JSON as the inside of a JSON string. It holds no control characters, so two escapes do."""
+    return encoded.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+
+
+def text_result(text: str) -> bytes:
+    return b'"content":[{"type":"text","text":%b}]' % to_json(text)
+
+
+def error_result(text: str) -> bytes:
+    return text_result(text) + b',"isError":true'
+
+
+def json_result(encoded: bytes, wrap: bool = False) -> bytes:
+    """Structured content, repeated as text. 2025 clients take only objects, so other values are wrapped."""
+    structured = b'{"result":%b}' % encoded if wrap else encoded
+    return b'"content":[{"type":"text","text":"%b"}],"structuredContent":%b' % (quoted(encoded), structured)
+
+
+def result(request_id: bytes, fields: bytes, tail: bytes = b"") -> bytes:
+    return b'{"jsonrpc":"2.0","id":%b,"result":{%b%b}}' % (request_id, fields, tail)
+
+
+def notification(method: str, params: Mapping[str, Any]) -> bytes:
+    return b"{%b}" % members({"jsonrpc": "2.0", "method": method, "params": params})
+
+
+def event(message: bytes) -> bytes:
+    return b"event: message\ndata: %b\n\n" % message
