@@ -1,0 +1,71 @@
+"""Completion of a prompt's arguments and of a URI template's variables."""
+
+from collections.abc import Sequence
+
+from mcplet.catalog import Catalog
+from mcplet.errors import SetupError
+from mcplet.exchange import Exchange
+from mcplet.functions import Function
+from mcplet.protocol.envelope import object_param, text_param
+from mcplet.protocol.errors import INVALID_PARAMS, RpcError, shown
+from mcplet.protocol.replies import members
+from mcplet.schemas import Schema
+
+MAX_VALUES = 100
+
+_NAMED_BY = {"ref/prompt": "name", "ref/resource": "uri"}
+
+
+class Completions:
+    def __init__(self) -> None:
+        # By the kind and name of a target, then by argument: its function, or its fixed choices.
+        self._targets: dict[tuple[str, str], dict[str, Function | Sequence[str]]] = {}
+
+    def add_target(self, kind: str, name: str, schema: Schema) -> None:
+        self._targets[kind, name] = {
+            argument: [str(choice) for choice in field.get("enum", ())]
+            for argument, field in schema.get("properties", {}).items()
+        }
+
+    def add(self, target: str, argument: str, function: Function) -> None:
+        sources = self._targets.get(("ref/prompt", target), self._targets.get(("ref/resource", target)))
+        if sources is None:
+            raise SetupError(f"There is no prompt or URI template {target!r} to complete; register it first.")
+        if argument not in sources:
+            raise SetupError(f"{target} has no argument {argument!r}; it has {', '.join(sources) or 'none'}.")
+        if isinstance(sources[argument], Function):
+            raise SetupError(f"The argument {argument!r} of {target} already has a completion; keep one.")
+        if not function.parameters or list(function.parameters)[1:] not in ([], ["arguments"]):
+            raise SetupError(
+                f"{function.owner} must take the typed text, and may also take `arguments` and a Context."
+            )
+        sources[argument] = function
+
+    def install(self, catalog: Catalog) -> None:
+        if any(any(sources.values()) for sources in self._targets.values()):
+            catalog.capabilities["completions"] = {}
+            catalog.methods["completion/complete"] = self._complete
+
+    async def _complete(self, exchange: Exchange) -> bytes:
+        params = exchange.call.params
+        reference, argument = object_param(params, "ref"), object_param(params, "argument")
+        kind = text_param(reference, "type")
+        target = text_param(reference, _NAMED_BY.get(kind, "name"))
+        if (kind, target) not in self._targets:
+            raise RpcError(INVALID_PARAMS, f"There is no prompt or resource {shown(target)}.")
+        typed = text_param(argument, "value")
+        source = self._targets[kind, target].get(text_param(argument, "name"), ())
+        if isinstance(source, Function):
+            given = (typed, object_param(object_param(params, "context"), "arguments"))
+            values = [
+                str(value)
+                for value in await source(exchange, dict(zip(source.parameters, given, strict=False)))
+            ]
+        else:
+            values = [choice for choice in source if choice.lower().startswith(typed.lower())]
+        completion = {
+            "values": values[:MAX_VALUES],
+            "total": len(values),
+            "hasMore": len(values) > MAX_VALUES,
+        }
+        return members({"completion": completion})

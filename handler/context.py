@@ -1,0 +1,148 @@
+"""What a tool, prompt or resource can reach during a call."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from starlette.datastructures import Headers
+from starlette.types import Scope
+
+from mcplet.assets import AssetStore
+from mcplet.exchange import Caller, Exchange
+from mcplet.protocol.envelope import CAPABILITIES_KEY
+
+if TYPE_CHECKING:
+    from mcplet.questions import Answer, Question, Root, Sampled
+
+T = TypeVar("T")
+
+
+class InputRequired(BaseException):
+    """Ends this round of a call. Like cancellation it is no `Exception`, so `except Exception` lets it pass."""
+
+    def __init__(self, fields: bytes) -> None:
+        self.fields = fields
+
+
+class Context:
+    """Give a function a parameter of this type to receive one. It is not part of the function's schema."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self.exchange = exchange
+
+    @property
+    def caller(self) -> Caller:
+        return self.exchange.caller
+
+    @property
+    def assets(self) -> AssetStore:
+        return self.exchange.runtime.assets
+
+    @property
+    def bindings(self) -> Any:
+        """The Worker's `env`. Elsewhere, the environment variables as attributes."""
+        return self.exchange.runtime.bindings
+
+    @property
+    def scope(self) -> Scope:
+        """The ASGI scope. On Lambda it holds `aws.event` and `aws.context`."""
+        return self.exchange.scope
+
+    @property
+    def state(self) -> Mapping[str, Any]:
+        """What the app's lifespan yielded, and what middleware put in `request.state`."""
+        state: Mapping[str, Any] = self.scope.get("state", {})
+        return state
+
+    @property
+    def headers(self) -> Headers:
+        return Headers(scope=self.scope)
+
+    @property
+    def protocol_version(self) -> str | None:
+        return self.exchange.call.version
+
+    @property
+    def client_capabilities(self) -> Mapping[str, Any]:
+        """What this request says the client can do. Always empty for a 2025 client."""
+        call = self.exchange.call
+        capabilities: Mapping[str, Any] = call.meta[CAPABILITIES_KEY] if call.modern else {}
+        return capabilities
+
+    async def report_progress(
+        self, progress: float, total: float | None = None, message: str | None = None
+    ) -> None:
+        """Tell a client that asked for progress. A value that does not rise is dropped."""
+        from mcplet import streaming
+
+        await streaming.progress(self.exchange, progress, total, message)
+
+    async def log(self, level: str, data: Any, logger: str | None = None) -> None:
+        """Send the client a log message, if it asked for this level."""
+        from mcplet import streaming
+
+        await streaming.log(self.exchange, level, data, logger)
+
+    async def debug(self, data: Any) -> None:
+        await self.log("debug", data)
+
+    async def info(self, data: Any) -> None:
+        await self.log("info", data)
+
+    async def warning(self, data: Any) -> None:
+        await self.log("warning", data)
+
+    async def error(self, data: Any) -> None:
+        await self.log("error", data)
+
+    async def ask(self, question: "Question[T]", *, key: str | None = None) -> T:
+        """Ask the client. **The function runs again from its first line** when the answer arrives.
+
+        So put every effect after the last question. The same holds for the methods below.
+        """
+        from mcplet.asking import ask
+
+        answer: T = ask(self.exchange, [(key, question)])[0]
+        return answer
+
+    async def ask_all(self, **questions: "Question[Any]") -> dict[str, Any]:
+        """Ask several questions in one round. The function runs again with the answers."""
+        from mcplet.asking import ask
+
+        return dict(zip(questions, ask(self.exchange, list(questions.items())), strict=True))
+
+    async def confirm(self, message: str, *, key: str | None = None) -> bool:
+        """True only if the user said yes. The function runs again with the answer."""
+        from mcplet.questions import Confirm
+
+        return await self.ask(Confirm(message), key=key)
+
+    async def elicit(self, message: str, schema: type[T], *, key: str | None = None) -> "Answer[T]":
+        """Have the user fill in a form: a flat dataclass or model. The function runs again with the answer."""
+        from mcplet.questions import Form
+
+        return await self.ask(Form(message, schema), key=key)
+
+    async def visit(self, message: str, url: str, *, key: str | None = None) -> bool:
+        """True if the user agreed to open the URL. The function runs again with the answer."""
+        from mcplet.questions import Visit
+
+        return await self.ask(Visit(message, url), key=key)
+
+    async def sample(
+        self,
+        messages: str | Sequence[Mapping[str, Any]],
+        *,
+        max_tokens: int = 1000,
+        system_prompt: str | None = None,
+        key: str | None = None,
+    ) -> "Sampled":
+        """Ask the client's model. The function runs again with the answer."""
+        from mcplet.questions import Sample
+
+        return await self.ask(Sample(messages, max_tokens=max_tokens, system_prompt=system_prompt), key=key)
+
+    async def list_roots(self, *, key: str | None = None) -> "list[Root]":
+        """The client's roots. The function runs again with the answer."""
+        from mcplet.questions import Roots
+
+        return await self.ask(Roots(), key=key)

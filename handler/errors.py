@@ -1,0 +1,13 @@
+"""The exceptions that authors raise or meet."""
+
+
+class ToolError(Exception):
+    """Raise this to show the model a message. Any other exception is logged and its text withheld."""
+
+
+class SetupError(ValueError):
+    """A mistake in code, settings or content. The message names the cause and the remedy."""
+
+
+class StoreError(Exception):
+    """A store failed to answer. This is never the same as "the asset does not exist"."""

@@ -1,0 +1,116 @@
+"""Rate limits: how they are written, and the limiter that every store builds on."""
+
+import logging
+import re
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import NamedTuple
+
+from mcplet.errors import SetupError, StoreError
+
+logger = logging.getLogger("mcplet")
+
+_UNITS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60,
+          "h": 3600, "hour": 3600, "d": 86400, "day": 86400}  # fmt: skip
+
+
+class Limit(NamedTuple):
+    """At most `requests` in each window of `seconds`, for one method or tool, or for everything."""
+
+    requests: int
+    seconds: int
+    target: str = ""
+
+
+DEFAULT_LIMIT = Limit(300, 3600)
+
+
+def parse_limits(text: str) -> tuple[Limit, ...]:
+    """Read `300/h, tools/call=100/h, search=10/m`. The general limit comes last."""
+    limits: dict[str, Limit] = {}
+    for item in filter(None, map(str.strip, text.split(","))):
+        found = re.fullmatch(r"(?:([\w./-]+) *= *)?([1-9]\d{0,11}) */ *([A-Za-z]+)", item, re.ASCII)
+        if not found or found[3].lower() not in _UNITS:
+            raise SetupError(
+                f"{item!r} is not a rate limit; write 300/h (per s, m, h or d), or search=10/m for one tool or method."
+            )
+        target = found[1] or ""
+        if target in limits:
+            raise SetupError(f"There are two rate limits for {target or 'everything'}; keep one.")
+        limits[target] = Limit(int(found[2]), _UNITS[found[3].lower()], target)
+    return tuple(sorted(limits.values(), key=lambda limit: not limit.target))
+
+
+class Tally:
+    """What this instance knows of one caller in one window."""
+
+    __slots__ = ("admitted", "ends", "refused", "shared")
+
+    def __init__(self, ends: int) -> None:
+        self.ends = ends
+        self.admitted = 0
+        self.refused = False
+        self.shared: object = None  # the store's own notes
+
+
+class RateLimiter:
+    """Counts in fixed windows, in this instance's memory. A subclass adds a shared store through `consult`."""
+
+    MAX_TALLIES = 20_000
+    PAUSE_SECONDS = 30
+
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self.clock = clock
+        self._tallies: OrderedDict[tuple[str, Limit], Tally] = OrderedDict()
+        self._paused_until: float | None = None
+
+    async def admit(self, key: str, limit: Limit) -> int:
+        """Count one request. The answer is 0 if it may go on, else the seconds until the next window."""
+        now = self.clock()
+        tally = self._tally(key, limit, now)
+        if not tally.refused and tally.admitted < limit.requests:
+            tally.admitted += 1  # before any wait, so that concurrent requests see it
+            if await self._store_admits(key, limit, tally, now):
+                return 0
+            tally.refused = True
+        return tally.ends - int(now)
+
+    def wait(self, key: str, limit: Limit) -> int:
+        """Like `admit`, but from memory alone and without counting."""
+        tally = self._tallies.get((key, limit))
+        if tally is None or not (tally.refused or tally.admitted >= limit.requests):
+            return 0
+        self._tallies.move_to_end((key, limit))
+        return max(0, tally.ends - int(self.clock()))
+
+    async def consult(self, key: str, limit: Limit, tally: Tally) -> bool:
+        """Whether the shared count also admits this request. Raise `StoreError` if the store fails."""
+        return True
+
+    def warn(self, error: StoreError) -> None:
+        """Log the first failure of the store, and no later one."""
+        if self._paused_until is None:
+            self._paused_until = 0
+            logger.warning(
+                "The rate limit store failed, so this instance relies on its own counts: %s", error
+            )
+
+    async def _store_admits(self, key: str, limit: Limit, tally: Tally, now: float) -> bool:
+        if self._paused_until and now < self._paused_until:
+            return True
+        try:
+            return await self.consult(key, limit, tally)
+        except StoreError as error:
+            self.warn(error)
+            self._paused_until = now + self.PAUSE_SECONDS
+            return True
+
+    def _tally(self, key: str, limit: Limit, now: float) -> Tally:
+        tally = self._tallies.get((key, limit))
+        if tally is None or now >= tally.ends:
+            tally = self._tallies[key, limit] = Tally((int(now) // limit.seconds + 1) * limit.seconds)
+            if len(self._tallies) > self.MAX_TALLIES:
+                self._tallies.popitem(last=False)
+        self._tallies.move_to_end((key, limit))
+        return tally

@@ -1,0 +1,189 @@
+"""What a function can ask the client, and how each kind of answer is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from mcplet import schemas
+from mcplet.errors import SetupError
+from mcplet.protocol.replies import present
+from mcplet.settings import is_secure
+
+T = TypeVar("T")
+Action = Literal["accept", "decline", "cancel"]
+
+_ELICIT = "elicitation/create"
+_FORMATS = ("email", "uri", "date", "date-time")
+
+
+@dataclass(frozen=True)
+class Answer(Generic[T]):
+    """The outcome of a form. It is true, and has `data`, only if the user accepted."""
+
+    action: Action
+    data: T | None = None
+
+    def __bool__(self) -> bool:
+        return self.action == "accept"
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """What the client's model said."""
+
+    text: str
+    model: str
+    content: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Root:
+    """A folder or file that the client works in."""
+
+    uri: str
+    name: str | None = None
+
+
+class Question(Generic[T]):
+    """Something to pass to `Context.ask` or `Context.ask_all`."""
+
+    method: str
+    params: dict[str, Any]
+    capability: str
+    mode: str | None = None
+
+    def read(self, response: dict[str, Any]) -> T:
+        """The answer. A response that does not fit the question raises `ValueError`."""
+        raise NotImplementedError
+
+    def can_be_put_to(self, capabilities: Mapping[str, Any]) -> bool:
+        declared = capabilities.get(self.capability)
+        if not isinstance(declared, dict):
+            return False
+        return (
+            self.mode is None
+            or isinstance(declared.get(self.mode), dict)
+            or (self.mode == "form" and not declared)
+        )
+
+
+def _action(response: dict[str, Any]) -> Action:
+    action: Action | None = response.get("action")
+    if action is None or action not in ("accept", "decline", "cancel"):
+        raise ValueError('"action" must be accept, decline or cancel')
+    return action
+
+
+class Confirm(Question[bool]):
+    """Yes or no."""
+
+    method, capability, mode = _ELICIT, "elicitation", "form"
+
+    def __init__(self, message: str) -> None:
+        field = {"type": "boolean", "title": "Confirm"}
+        schema = {"type": "object", "properties": {"confirm": field}, "required": ["confirm"]}
+        self.params = {"mode": "form", "message": message, "requestedSchema": schema}
+
+    def read(self, response: dict[str, Any]) -> bool:
+        content = response.get("content")
+        return _action(response) == "accept" and isinstance(content, dict) and content.get("confirm") is True
+
+
+class Form(Question[Answer[T]]):
+    """A form with the fields of a flat dataclass, TypedDict or pydantic model. Never use one for secrets."""
+
+    method, capability, mode = _ELICIT, "elicitation", "form"
+
+    def __init__(self, message: str, schema: type[T]) -> None:
+        self._adapter, requested = _form(schema)  # type: ignore[arg-type]
+        self.params = {"mode": "form", "message": message, "requestedSchema": requested}
+
+    def read(self, response: dict[str, Any]) -> Answer[T]:
+        action = _action(response)
+        if action != "accept":
+            return Answer(action)
+        try:
+            return Answer(action, self._adapter.validate_python(response.get("content") or {}))
+        except ValidationError as error:
+            raise ValueError(schemas.explain(error)) from None
+
+
+@lru_cache(maxsize=128)
+def _form(kind: type) -> tuple[TypeAdapter[Any], dict[str, Any]]:
+    adapter, schema = schemas.describe(kind, f"The form {kind.__name__}")
+    if "properties" not in schema:
+        raise SetupError(f"The form {kind.__name__} must be a dataclass, TypedDict or pydantic model.")
+    fields = {name: schemas.without_null(field) for name, field in schema["properties"].items()}
+    for name, field in fields.items():
+        if "const" in field:
+            field["enum"] = [field.pop("const")]
+        if field.get("format") not in _FORMATS:
+            field.pop("format", None)
+        is_choice_list = field.get("type") == "array" and "enum" in field.get("items", {})
+        if field.get("type") not in ("string", "number", "integer", "boolean") and not is_choice_list:
+            raise SetupError(
+                f"The field {name} of the form {kind.__name__} is not flat; clients show only text, numbers, "
+                "booleans, choices and lists of choices."
+            )
+    return adapter, present(type="object", properties=fields, required=schema.get("required"))
+
+
+class Visit(Question[bool]):
+    """A page for the user to open. True means that they agreed to, not that they finished there."""
+
+    method, capability, mode = _ELICIT, "elicitation", "url"
+
+    def __init__(self, message: str, url: str) -> None:
+        if not is_secure(url):
+            raise SetupError("A URL to visit must start with https://.")
+        self.params = {"mode": "url", "message": message, "url": url}
+
+    def read(self, response: dict[str, Any]) -> bool:
+        return _action(response) == "accept"
+
+
+class Sample(Question[Sampled]):
+    """A completion by the client's model. Other options go on the wire as they are named."""
+
+    method, capability = "sampling/createMessage", "sampling"
+
+    def __init__(
+        self,
+        messages: str | Sequence[Mapping[str, Any]],
+        *,
+        max_tokens: int = 1000,
+        system_prompt: str | None = None,
+        **options: Any,
+    ) -> None:
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": {"type": "text", "text": messages}}]
+        self.params = present(messages=messages, maxTokens=max_tokens, systemPrompt=system_prompt, **options)
+        self.mode = "tools" if "tools" in options else None
+
+    def read(self, response: dict[str, Any]) -> Sampled:
+        content = response.get("content")
+        blocks = content if isinstance(content, list) else [content]
+        if not all(isinstance(block, dict) for block in blocks) or not isinstance(response.get("model"), str):
+            raise ValueError('it needs "content" and "model"')
+        text = "".join(str(block.get("text", "")) for block in blocks if block.get("type") == "text")
+        return Sampled(text, response["model"], blocks)
+
+
+class Roots(Question[list[Root]]):
+    """The client's roots."""
+
+    method, capability = "roots/list", "roots"
+
+    def __init__(self) -> None:
+        self.params = {}
+
+    def read(self, response: dict[str, Any]) -> list[Root]:
+        roots = response.get("roots")
+        if not isinstance(roots, list) or not all(
+            isinstance(root, dict) and isinstance(root.get("uri"), str) for root in roots
+        ):
+            raise ValueError('"roots" must be a list of objects with a "uri"')
+        return [Root(root["uri"], root.get("name")) for root in roots]

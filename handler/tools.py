@@ -1,0 +1,128 @@
+"""One tool: its definition, and one call of it."""
+
+import logging
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from mcplet import results, schemas
+from mcplet.errors import SetupError, StoreError, ToolError
+from mcplet.exchange import Exchange
+from mcplet.functions import Function
+from mcplet.protocol.envelope import object_param
+from mcplet.protocol.errors import RpcError
+from mcplet.protocol.headers import check_arguments
+from mcplet.protocol.replies import present
+from mcplet.settings import check_scopes
+
+logger = logging.getLogger("mcplet")
+
+Icons = Sequence[Mapping[str, Any]] | None
+
+_ANNOTATIONS = ("title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
+
+
+class Tool:
+    def __init__(
+        self,
+        function: Function,
+        *,
+        title: str | None = None,
+        annotations: Mapping[str, Any] | None = None,
+        icons: Icons = None,
+        meta: Mapping[str, Any] | None = None,
+        scopes: Sequence[str] = (),
+        input_schema: schemas.Schema | None = None,
+        output_schema: schemas.Schema | None = None,
+    ) -> None:
+        self.function = function
+        self.name, owner = function.name, function.owner
+        if not re.fullmatch(r"[A-Za-z0-9_.-]+", self.name):
+            raise SetupError(f"{owner} needs a name of ASCII letters, digits, _, . and -; pass name=.")
+        for key in annotations or ():
+            if key not in _ANNOTATIONS:
+                raise SetupError(
+                    f"{owner} has the annotation {key!r}; the protocol knows {', '.join(_ANNOTATIONS)}."
+                )
+        self.scopes = check_scopes(scopes.split() if isinstance(scopes, str) else list(scopes))
+        if input_schema is None:
+            self._read_arguments, input_schema = function.arguments()
+        else:
+            self._read_arguments = _by_schema(function, input_schema)
+        self._required = input_schema.get("required", ())
+        self._mirrored = schemas.mirrored_arguments(input_schema, owner)
+        self._encode, output_schema = results.encoder(function.hints.get("return", Any), output_schema, owner)
+        self.definition = present(
+            name=self.name,
+            title=title,
+            description=function.description,
+            inputSchema=input_schema,
+            outputSchema=output_schema,
+            annotations=annotations,
+            icons=icons,
+            _meta=meta,
+        )
+
+    async def call(self, exchange: Exchange) -> bytes:
+        call = exchange.call
+        given = object_param(call.params, "arguments")
+        if self._mirrored and call.modern:
+            check_arguments(self._mirrored, given, exchange.headers)
+        try:
+            arguments = self._read_arguments(given)
+        except ValidationError as error:
+            arguments = self._without_refused_nulls(given, error)
+        try:
+            return self._encode(await self.function(exchange, arguments), call.version)
+        except (ToolError, RpcError):
+            raise
+        except Exception as error:
+            logger.exception("The tool %s failed", self.name)
+            cause = "could not reach its storage; try again" if isinstance(error, StoreError) else "failed"
+            raise ToolError(f"The tool {self.name} {cause}. The server's log has the cause.") from None
+
+    def _without_refused_nulls(self, given: dict[str, Any], error: ValidationError) -> dict[str, Any]:
+        """Models often send null for an optional argument that they mean to leave out."""
+        refused = {fault["loc"][0] for fault in error.errors(include_url=False) if fault["loc"]}
+        kept = {
+            name: value
+            for name, value in given.items()
+            if value is not None or name not in refused or name in self._required
+        }
+        try:
+            return self._read_arguments(kept)
+        except ValidationError as remaining:
+            takes = ", ".join(self.function.parameters) or "no arguments"
+            raise ToolError(
+                f"Invalid arguments: {schemas.explain(remaining)}. {self.name} takes {takes}."
+            ) from None
+
+
+def _by_schema(function: Function, schema: schemas.Schema) -> Callable[[Any], dict[str, Any]]:
+    """With a hand-written schema, the arguments reach the function as plain JSON values."""
+    first_fault = schemas.checker(schema, f"{function.owner}'s input schema")
+    parameters = function.parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    for name in schema.get("properties", ()):
+        if name not in parameters and not takes_any:
+            raise SetupError(
+                f"{function.owner} has {name!r} in its schema but no such parameter; add it, or **arguments."
+            )
+    for name, parameter in parameters.items():
+        if (
+            parameter.default is parameter.empty
+            and parameter.kind is not parameter.VAR_KEYWORD
+            and name not in schema.get("required", ())
+        ):
+            raise SetupError(
+                f"{function.owner} needs {name!r}, which its schema does not require; give it a default."
+            )
+
+    def read(given: dict[str, Any]) -> dict[str, Any]:
+        if fault := first_fault(given):
+            raise ToolError(f"Invalid arguments: {fault}.")
+        return {name: value for name, value in given.items() if takes_any or name in parameters}
+
+    return read
