@@ -1,0 +1,180 @@
+"""The outside programs that mcplet runs, found on this machine or installed into the user's cache."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+from uv import find_uv_bin
+
+from mcplet.errors import SetupError
+
+WRANGLER = "wrangler@4.173.1"
+RATTLER = "py-rattler==0.30.0"
+OLDEST_NODE = 22
+
+# No telemetry, update check or lookup that the user did not ask for.
+QUIET_WRANGLER = {
+    "WRANGLER_SEND_METRICS": "false",
+    "WRANGLER_SEND_ERROR_REPORTS": "false",
+    "WRANGLER_HIDE_BANNER": "true",
+    "CLOUDFLARE_CF_FETCH_ENABLED": "false",
+}
+
+_CONDA_INSTALL = """
+import asyncio, os, sys
+sys.path.insert(0, sys.argv[1])
+import rattler
+async def main():
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], sys.argv[3:], virtual_packages=machine)
+    await rattler.install(records, sys.argv[2], show_progress=False)
+asyncio.run(main())
+os._exit(0)  # the installer's native threads can crash an orderly shutdown
+"""
+
+
+def run(
+    command: Sequence[str | Path],
+    failure: str,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> str:
+    """The command's output. If it fails, `failure` and the program's own reason are the error."""
+    done = subprocess.run(
+        command,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if done.returncode:
+        raise SetupError(f"{failure}: {' '.join((done.stderr or done.stdout).split())[-1500:]}")
+    return done.stdout
+
+
+def cached(name: str, recipe: object, fill: Callable[[Path], object]) -> Path:
+    """A cache folder, which `fill` fills once for each `recipe`."""
+    root = Path(os.environ.get("MCPLET_CACHE") or user_cache_path("mcplet")).resolve()
+    root.mkdir(parents=True, exist_ok=True)
+    folder = root / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / ".complete").exists():
+            print(f"Installing {name} into {root} (first use only)", file=sys.stderr, flush=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            fill(folder)
+            (folder / ".complete").touch()
+    return folder
+
+
+def install_wheels(
+    target: Path,
+    requirements: Sequence[str],
+    failure: str,
+    *options: str,
+    python: str | Path = sys.executable,
+    constraints: Sequence[str] = (),
+    cwd: Path | None = None,
+) -> None:
+    """Install into a plain folder. The name `mcplet` is never looked up, whoever asks for it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        lists = {"--requirements": requirements, "--constraints": constraints, "--excludes": ["mcplet"]}
+        command = [find_uv_bin(), "pip", "install", "--quiet", "--link-mode", "copy", *options]
+        for option, lines in lists.items():
+            path = Path(scratch, f"{option[2:]}.txt")
+            path.write_text("\n".join(lines), encoding="utf-8")
+            command += [option, str(path)]
+        run([*command, "--python", python, "--target", target], failure, cwd=cwd)
+
+
+def wheels(name: str, requirements: Sequence[str], python: str | Path = sys.executable) -> Path:
+    """A cached folder of packages that `python` can import."""
+    return cached(
+        name,
+        (requirements, run([python, "-VV"], f"{python} does not run")),
+        lambda folder: install_wheels(folder, requirements, f"Could not install {name}", python=python),
+    )
+
+
+def conda(name: str, specs: Sequence[str], failure: str) -> Path:
+    """The folder that holds the programs of some conda-forge packages."""
+
+    def fill(folder: Path) -> None:
+        run([sys.executable, "-c", _CONDA_INSTALL, wheels("installer", [RATTLER]), folder, *specs], failure)
+
+    folder = cached(name, specs, fill)
+    return folder if sys.platform == "win32" else folder / "bin"
+
+
+def _ask(program: str | None, *arguments: str) -> str:
+    if program is None:
+        return ""
+    return subprocess.run([program, *arguments], capture_output=True, text=True).stdout.strip()
+
+
+@cache
+def python(version: str) -> Path:
+    """A CPython of this minor version, such as "3.13"."""
+    probe = "import sys; print(sys.implementation.cache_tag, getattr(sys, 'abiflags', ''))"
+    for found in (sys.executable, shutil.which(f"python{version}")):
+        if found and _ask(found, "-c", probe) == f"cpython-{version.replace('.', '')}":
+            return Path(found)
+    failure = f"Python {version} is needed and could not be fetched; put python{version} on PATH"
+    folder = conda(f"python{version}", [f"python {version}.*", "python-gil"], failure)
+    return folder / ("python.exe" if sys.platform == "win32" else "python")
+
+
+@cache
+def node() -> Path:
+    """A Node that is new enough for wrangler."""
+    found = shutil.which("node")
+    version = re.match(r"v(\d+)", _ask(found, "--version"))
+    if found and version and int(version[1]) >= OLDEST_NODE:
+        return Path(found)
+    failure = (
+        f"Node {OLDEST_NODE} or newer is needed (found {version[0] if version else 'none'}) and could not be "
+        f"fetched; install it from nodejs.org or with `nvm install {OLDEST_NODE}`"
+    )
+    folder = conda(f"node{OLDEST_NODE}", [f"nodejs {OLDEST_NODE}.*"], failure)
+    return folder / ("node.exe" if sys.platform == "win32" else "node")
+
+
+def node_environment() -> dict[str, str]:
+    return os.environ | QUIET_WRANGLER | {"PATH": f"{node().parent}{os.pathsep}{os.environ.get('PATH', '')}"}
+
+
+def npm(name: str, packages: Sequence[str]) -> Path:
+    """A cached `node_modules` folder that holds these packages."""
+
+    def fill(folder: Path) -> None:
+        env = node_environment()
+        program = shutil.which("npm", path=env["PATH"])
+        if program is None:
+            raise SetupError(f"npm is not on PATH; install Node {OLDEST_NODE} or newer with its npm.")
+        (folder / "package.json").write_text(json.dumps({"private": True}))
+        run(
+            [program, "install", "--ignore-scripts", "--no-audit", "--no-fund", *packages],
+            f"Could not install {name}",
+            cwd=folder,
+            env=env,
+        )
+
+    return cached(name, packages, fill) / "node_modules"
+
+
+def wrangler() -> list[str]:
+    """The command that runs wrangler. Give it `node_environment()`."""
+    return [str(node()), str(npm("wrangler", [WRANGLER]) / "wrangler" / "bin" / "wrangler.js")]

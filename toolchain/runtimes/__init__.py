@@ -1,0 +1,1 @@
+"""The platforms' real runtimes, run on this machine."""

@@ -1,0 +1,101 @@
+"""Child processes that end when their owner does."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcplet.errors import SetupError
+
+LOOPBACK = "127.0.0.1"
+
+# Runs beside each child. The pipe on its input closes even if the owner is killed outright.
+_REAPER = 'read _; kill -s KILL -- "-$0" 2>/dev/null'
+
+
+@dataclass
+class Child:
+    name: str
+    process: subprocess.Popen[bytes]
+    log: Path | None
+
+    def check(self) -> None:
+        if self.process.poll() is not None:
+            raise SetupError(f"{self.name} stopped: {self.last_words()}")
+
+    def last_words(self) -> str:
+        if self.log is None:
+            return "its output is above."
+        return self.log.read_text(encoding="utf-8", errors="replace").strip()[-2000:]
+
+    def wait_until(self, ready: Callable[[], object], seconds: float = 120) -> None:
+        deadline = time.monotonic() + seconds
+        while not ready():
+            self.check()
+            if time.monotonic() > deadline:
+                raise SetupError(f"{self.name} did not start within {seconds:.0f} s: {self.last_words()}")
+            time.sleep(0.02)
+
+
+def require_posix() -> None:
+    if sys.platform == "win32":
+        raise SetupError("The local runtimes need Linux or macOS; on Windows, run this command in WSL.")
+
+
+@contextmanager
+def child(
+    name: str,
+    command: Sequence[str | Path],
+    *,
+    log: Path | None = None,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    pass_fds: Sequence[int] = (),
+) -> Iterator[Child]:
+    """Run a command in its own process group, which is killed on exit. Without `log` it shares our output."""
+    require_posix()
+    with open(log or os.devnull, "ab") as file:
+        output = file if log else None
+        process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            pass_fds=pass_fds,
+        )
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _REAPER, str(process.pid)], stdin=subprocess.PIPE, start_new_session=True
+    ) as reaper:
+        try:
+            yield Child(name, process, log)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            reaper.kill()
+            process.wait()
+
+
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port), backlog=256)
+    except (OSError, OverflowError) as error:
+        raise SetupError(f"Cannot listen on port {port} ({error}); choose another with --port.") from None
+
+
+def free_port(wanted: int = 0) -> int:
+    with listen(wanted) as probe:
+        return int(probe.getsockname()[1])
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
