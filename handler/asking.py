@@ -53,9 +53,7 @@ class Conversation:
             raise RpcError(INTERNAL_ERROR, message)
         call, caller = self.exchange.call, self.exchange.caller
         who = "token" if caller.has_token else identity(caller)
-        salt = _digest(
-            who, call.method, call.params.get(NAMED_BY[call.method]), call.params.get("arguments") or {}
-        )
+        salt = _digest(who, call.method, call.params.get(NAMED_BY[call.method]), call.params.get("arguments") or {})
         return URLSafeSerializer(key, salt, signer_kwargs={"digest_method": sha256, "key_derivation": "hmac"})
 
     def _open(self, state: str) -> None:
@@ -109,9 +107,7 @@ def ask(exchange: Exchange, questions: Sequence[tuple[str | None, Question[Any]]
         try:
             answers.append(question.read(response))
         except ValueError as error:
-            raise RpcError(
-                INVALID_PARAMS, f"The response {shown(key)} does not fit its question: {error}."
-            ) from None
+            raise RpcError(INVALID_PARAMS, f"The response {shown(key)} does not fit its question: {error}.") from None
     if requests:
         raise InputRequired(members({"inputRequests": requests, "requestState": conversation.seal(asked)}))
     return answers

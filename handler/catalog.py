@@ -109,9 +109,7 @@ class Catalog:
                     f"{exchange.runtime.max_response:,} with escapes. Ask for less."
                 )
         except InputRequired as questions:
-            return replies.result(
-                request_id, questions.fields, b',"resultType":"input_required",' + self._identity
-            )
+            return replies.result(request_id, questions.fields, b',"resultType":"input_required",' + self._identity)
         except ToolError as error:
             if call.method != "tools/call":
                 raise RpcError(INTERNAL_ERROR, str(error)) from None

@@ -36,9 +36,7 @@ class Completions:
         if isinstance(sources[argument], Function):
             raise SetupError(f"The argument {argument!r} of {target} already has a completion; keep one.")
         if not function.parameters or list(function.parameters)[1:] not in ([], ["arguments"]):
-            raise SetupError(
-                f"{function.owner} must take the typed text, and may also take `arguments` and a Context."
-            )
+            raise SetupError(f"{function.owner} must take the typed text, and may also take `arguments` and a Context.")
         sources[argument] = function
 
     def install(self, catalog: Catalog) -> None:
@@ -57,10 +55,7 @@ class Completions:
         source = self._targets[kind, target].get(text_param(argument, "name"), ())
         if isinstance(source, Function):
             given = (typed, object_param(object_param(params, "context"), "arguments"))
-            values = [
-                str(value)
-                for value in await source(exchange, dict(zip(source.parameters, given, strict=False)))
-            ]
+            values = [str(value) for value in await source(exchange, dict(zip(source.parameters, given, strict=False)))]
         else:
             values = [choice for choice in source if choice.lower().startswith(typed.lower())]
         completion = {

@@ -68,9 +68,7 @@ class Context:
         capabilities: Mapping[str, Any] = call.meta[CAPABILITIES_KEY] if call.modern else {}
         return capabilities
 
-    async def report_progress(
-        self, progress: float, total: float | None = None, message: str | None = None
-    ) -> None:
+    async def report_progress(self, progress: float, total: float | None = None, message: str | None = None) -> None:
         """Tell a client that asked for progress. A value that does not rise is dropped."""
         from mcplet import streaming
 

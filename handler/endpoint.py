@@ -36,17 +36,13 @@ class Endpoint:
             gate.check_host(exchange)
             if not gate.allow_origin(exchange):
                 origin = shown(exchange.header(b"origin"))
-                raise refusal(
-                    403, f"The Origin {origin} is not allowed; the server's --allow-origin sets that."
-                )
+                raise refusal(403, f"The Origin {origin} is not allowed; the server's --allow-origin sets that.")
             if scope["method"] == "OPTIONS":
                 self._log(exchange, 204)
                 return await exchange.respond(204, headers=gate.preflight(exchange, b"POST, OPTIONS"))
             if scope["method"] != "POST":
                 # Any other answer to GET looks like a dropped stream, and clients reconnect without end.
-                raise refusal(
-                    405, "This MCP endpoint is stateless and takes only POST.", [(b"allow", b"POST")]
-                )
+                raise refusal(405, "This MCP endpoint is stateless and takes only POST.", [(b"allow", b"POST")])
             await self.gate.authenticate(exchange)
             try:
                 _check_content_type(exchange)
@@ -110,9 +106,7 @@ class Endpoint:
                 answers.append(error.encode(call.id))
         body = b",".join(filter(None, answers))
         if not exchange.runtime.fits(body):
-            raise RpcError(
-                INTERNAL_ERROR, "The batch's answers are too large together; send the calls one by one."
-            )
+            raise RpcError(INTERNAL_ERROR, "The batch's answers are too large together; send the calls one by one.")
         return body and b"[%b]" % body
 
     def _log(self, exchange: Exchange, status: int) -> None:

@@ -90,12 +90,8 @@ class Exchange:
 
     async def respond(self, status: int, body: bytes = b"", headers: Headers = ()) -> None:
         length = () if status in (204, 304) else ((b"content-length", b"%d" % len(body)),)
-        await self.send(
-            {"type": "http.response.start", "status": status, "headers": [*headers, *length, *self.cors]}
-        )
-        await self.send(
-            {"type": "http.response.body", "body": b"" if self.scope["method"] == "HEAD" else body}
-        )
+        await self.send({"type": "http.response.start", "status": status, "headers": [*headers, *length, *self.cors]})
+        await self.send({"type": "http.response.body", "body": b"" if self.scope["method"] == "HEAD" else body})
 
     def log(self, status: int, method: str = "", tool: str | None = None) -> None:
         """One JSON line. `method` and `tool` are names of ours, never a caller's text, so nothing needs escaping."""
@@ -103,9 +99,7 @@ class Exchange:
             version = self.call.version
             tool_json = f'"{tool}"' if tool else "null"
             version_json = f'"{version}"' if version else "null"
-            self.runtime.log(
-                f'{{"method":"{method}","tool":{tool_json},"status":{status},"protocol":{version_json}}}'
-            )
+            self.runtime.log(f'{{"method":"{method}","tool":{tool_json},"status":{status},"protocol":{version_json}}}')
 
     async def refuse(self, error: RpcError) -> None:
         await self.respond(error.status, error.encode(self.call.id), (JSON_TYPE, *error.headers))

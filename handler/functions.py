@@ -33,9 +33,7 @@ def read_docstring(docstring: str) -> tuple[str, dict[str, str]]:
 
 
 class Function:
-    def __init__(
-        self, function: Callable[..., Any], kind: str, name: str | None, description: str | None
-    ) -> None:
+    def __init__(self, function: Callable[..., Any], kind: str, name: str | None, description: str | None) -> None:
         self.function = function
         inner = function.func if isinstance(function, partial) else function
         self.name: str = name or getattr(inner, "__name__", "")
@@ -43,9 +41,7 @@ class Function:
         if not inspect.isroutine(inner):
             inner = type(inner).__call__
         if inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
-            raise SetupError(
-                f"{self.owner} is a generator; return its result, and use ctx.report_progress on the way."
-            )
+            raise SetupError(f"{self.owner} is a generator; return its result, and use ctx.report_progress on the way.")
         self.is_async = inspect.iscoroutinefunction(inner)
         documented, self._notes = read_docstring(inspect.getdoc(inner) or "")
         self.description = description or documented or self.name.replace("_", " ").capitalize()
@@ -58,9 +54,7 @@ class Function:
         self.parameters = dict(inspect.signature(function).parameters)
         for bound in function.keywords if isinstance(function, partial) else ():
             self.parameters.pop(bound, None)  # the author fixed these, so a caller neither sees nor sets them
-        self.context_name = next(
-            (name for name in self.parameters if _is_context(self.hints.get(name))), None
-        )
+        self.context_name = next((name for name in self.parameters if _is_context(self.hints.get(name))), None)
         self.parameters.pop(self.context_name or "", None)
 
     def arguments(self) -> tuple[Callable[[Any], dict[str, Any]], schemas.Schema]:
@@ -73,18 +67,14 @@ class Function:
         for name, field in properties.items():
             plain = schemas.without_null(field)
             if name not in schema.get("required", ()) or "x-mcp-header" in plain:
-                field = properties[name] = (
-                    plain  # leaving it out says the same as null, in a form all clients take
-                )
+                field = properties[name] = plain  # leaving it out says the same as null, in a form all clients take
             if name in self._notes:
                 field["description"] = self._notes[name]
         return adapter.validator.validate_python, schema
 
     def _field(self, parameter: inspect.Parameter) -> Any:
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            raise SetupError(
-                f"{self.owner} has the parameter {parameter}, which has no schema; name each argument."
-            )
+            raise SetupError(f"{self.owner} has the parameter {parameter}, which has no schema; name each argument.")
         hint, default = self.hints.get(parameter.name, Any), parameter.default
         if default is parameter.empty:
             return hint
@@ -102,9 +92,7 @@ class Function:
 
     async def _call_sync(self, exchange: Exchange, arguments: dict[str, Any]) -> Any:
         value = await exchange.runtime.run_sync(self.function, arguments)
-        return (
-            await value if inspect.iscoroutine(value) else value
-        )  # a plain decorator can hide an async function
+        return await value if inspect.iscoroutine(value) else value  # a plain decorator can hide an async function
 
 
 def _is_context(hint: Any) -> bool:

@@ -89,9 +89,7 @@ class Gate:
         if not settings.locked:
             return
         if settings.token == b"":
-            raise self._challenge(
-                exchange, 401, "MCP_TOKEN is set but empty, which locks the server. Give it a value."
-            )
+            raise self._challenge(exchange, 401, "MCP_TOKEN is set but empty, which locks the server. Give it a value.")
         scheme, _, token = exchange.headers.get(b"authorization", b"").strip().partition(b" ")
         token = token.strip()
         if scheme.lower() != b"bearer":

@@ -92,9 +92,7 @@ class RateLimiter:
         """Log the first failure of the store, and no later one."""
         if self._paused_until is None:
             self._paused_until = 0
-            logger.warning(
-                "The rate limit store failed, so this instance relies on its own counts: %s", error
-            )
+            logger.warning("The rate limit store failed, so this instance relies on its own counts: %s", error)
 
     async def _store_admits(self, key: str, limit: Limit, tally: Tally, now: float) -> bool:
         if self._paused_until and now < self._paused_until:

@@ -82,9 +82,7 @@ class Verifier:
             try:
                 claims = await self._verify(token, audience)
             except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
-                return (
-                    str(error).rstrip(".") if isinstance(error, jwt.InvalidTokenError) else "it is malformed"
-                )
+                return str(error).rstrip(".") if isinstance(error, jwt.InvalidTokenError) else "it is malformed"
             if len(self._remembered) >= MAX_REMEMBERED:
                 self._remembered.clear()
             self._remembered[mark] = claims
@@ -107,13 +105,9 @@ class Verifier:
         if self.clock() - self._fetched_at > KEYS_FRESH or not self._candidates(header):
             await self._refresh()
         if self.clock() - self._fetched_at > KEYS_USABLE:
-            raise refusal(
-                503, "The issuer's keys could not be fetched. Try again shortly.", [(b"retry-after", b"30")]
-            )
+            raise refusal(503, "The issuer's keys could not be fetched. Try again shortly.", [(b"retry-after", b"30")])
         for key in self._candidates(header):
-            if await self.runtime.verify_signature(
-                key, algorithm, token.rpartition(b".")[0], parts["signature"]
-            ):
+            if await self.runtime.verify_signature(key, algorithm, token.rpartition(b".")[0], parts["signature"]):
                 return dict(parts["payload"])
         raise jwt.InvalidTokenError("none of the issuer's keys signed it")
 
@@ -160,9 +154,7 @@ class Verifier:
                 metadata = from_json(await self.runtime.fetch(url))
                 if metadata["issuer"] == issuer and is_secure(metadata["jwks_uri"]):
                     return str(metadata["jwks_uri"])
-                problems.append(
-                    f"{url} names the issuer {metadata['issuer']!r} and the keys {metadata['jwks_uri']!r}"
-                )
+                problems.append(f"{url} names the issuer {metadata['issuer']!r} and the keys {metadata['jwks_uri']!r}")
             except (StoreError, ValueError, KeyError, TypeError) as error:
                 problems.append(f"{url}: {error}")
         raise StoreError(f"No usable metadata for the issuer {issuer!r}: {'; '.join(problems)}")

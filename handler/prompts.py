@@ -29,9 +29,7 @@ class Prompt:
             )
             for name, field in self.schema["properties"].items()
         ]
-        self.definition = present(
-            name=function.name, description=function.description, arguments=arguments, **fields
-        )
+        self.definition = present(name=function.name, description=function.description, arguments=arguments, **fields)
 
     async def get(self, exchange: Exchange) -> bytes:
         given = object_param(exchange.call.params, "arguments")
@@ -48,8 +46,7 @@ class Prompt:
             raise RpcError(INVALID_PARAMS, f"Invalid arguments: {schemas.explain(error)}.") from None
         value = await self.function(exchange, arguments)
         messages = [
-            _message(item, exchange.call.version)
-            for item in (value if isinstance(value, list | tuple) else [value])
+            _message(item, exchange.call.version) for item in (value if isinstance(value, list | tuple) else [value])
         ]
         return members({"description": self.function.description, "messages": messages})
 
@@ -69,9 +66,7 @@ class Prompts:
 
     def add(self, prompt: Prompt) -> None:
         if prompt.function.name in self.named:
-            raise SetupError(
-                f"{prompt.function.owner} already exists; pass name= to give this one another name."
-            )
+            raise SetupError(f"{prompt.function.owner} already exists; pass name= to give this one another name.")
         self.named[prompt.function.name] = prompt
 
     def install(self, catalog: Catalog) -> None:

@@ -63,11 +63,7 @@ class Question(Generic[T]):
         declared = capabilities.get(self.capability)
         if not isinstance(declared, dict):
             return False
-        return (
-            self.mode is None
-            or isinstance(declared.get(self.mode), dict)
-            or (self.mode == "form" and not declared)
-        )
+        return self.mode is None or isinstance(declared.get(self.mode), dict) or (self.mode == "form" and not declared)
 
 
 def _action(response: dict[str, Any]) -> Action:

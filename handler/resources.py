@@ -59,15 +59,11 @@ class Resource:
         try:
             arguments = self._read_arguments(variables)
         except ValidationError as error:
-            raise RpcError(
-                INVALID_PARAMS, f"Invalid URI: {schemas.explain(error)}.", data={"uri": uri}
-            ) from None
+            raise RpcError(INVALID_PARAMS, f"Invalid URI: {schemas.explain(error)}.", data={"uri": uri}) from None
         value = await self.function(exchange, arguments)
         if value is None:
             return None
-        is_several = (
-            isinstance(value, list) and value and all(isinstance(item, EmbeddedResource) for item in value)
-        )
+        is_several = isinstance(value, list) and value and all(isinstance(item, EmbeddedResource) for item in value)
         contents = [self._contents(uri, item) for item in (value if is_several else [value])]
         return members({"contents": contents}) + self.cache.fields(exchange)
 

@@ -50,9 +50,7 @@ class Runtime:
         try:
             from mcplet.oauth import Verifier
         except ImportError:
-            self.fault = (
-                "MCP_OAUTH_ISSUER is set, but the package has no JWT library; deploy with --oauth-issuer."
-            )
+            self.fault = "MCP_OAUTH_ISSUER is set, but the package has no JWT library; deploy with --oauth-issuer."
         else:
             self.oauth: Verifier = Verifier(self)
 
@@ -89,9 +87,7 @@ class Runtime:
         document: bytes = await self.run_sync(_download, {"url": url})
         return document
 
-    async def verify_signature(
-        self, key: dict[str, Any], algorithm: str, signed: bytes, signature: bytes
-    ) -> bool:
+    async def verify_signature(self, key: dict[str, Any], algorithm: str, signed: bytes, signature: bytes) -> bool:
         from jwt import PyJWK
 
         parsed = PyJWK(key, algorithm)
@@ -114,7 +110,5 @@ def process_runtime() -> Runtime:
     """The runtime when no adapter supplied one."""
     runtime = Runtime(os.environ)
     if sys.platform == "emscripten":  # secrets are not in os.environ here, so the token would be missed
-        runtime.fault = (
-            "On Workers, serve this app with mcplet.adapters.cloudflare.entrypoint or fetch_handler."
-        )
+        runtime.fault = "On Workers, serve this app with mcplet.adapters.cloudflare.entrypoint or fetch_handler."
     return runtime

@@ -118,9 +118,7 @@ def _marks(node: Any, path: tuple[str, ...] | None, owner: str) -> Iterator[Mirr
     for key, value in node.items():
         if key in _NAMED_CHILDREN:
             for name, child in value.items():
-                yield from _marks(
-                    child, (*path, name) if key == "properties" and path is not None else None, owner
-                )
+                yield from _marks(child, (*path, name) if key == "properties" and path is not None else None, owner)
         elif key not in _DATA:
             yield from _marks(value, None, owner)
 

@@ -79,9 +79,7 @@ class Server:
         self.features: dict[type, Feature] = {}
         self.site: Site | None = None
         self.uses_context = False
-        self._caches = (
-            dict.fromkeys(_CACHED_METHODS, cache) if isinstance(cache, Cache) else dict(cache or {})
-        )
+        self._caches = dict.fromkeys(_CACHED_METHODS, cache) if isinstance(cache, Cache) else dict(cache or {})
         for method, policy in self._caches.items():
             if method not in _CACHED_METHODS:
                 raise SetupError(f"cache= knows the methods {', '.join(_CACHED_METHODS)}, not {method!r}.")
@@ -124,9 +122,7 @@ class Server:
                 from mcplet.resources import Resources
 
                 if not ui.startswith("ui://") or ui not in self.feature(Resources).fixed:
-                    raise SetupError(
-                        f"{wrapped.owner} shows {ui}; register that ui:// resource before the tool."
-                    )
+                    raise SetupError(f"{wrapped.owner} shows {ui}; register that ui:// resource before the tool.")
                 fields["ui"] = {**fields.get("ui", {}), "resourceUri": ui}
             self.add_tool(
                 Tool(
@@ -172,9 +168,7 @@ class Server:
 
         def register(function: F) -> F:
             fields = present(title=title, annotations=annotations, icons=icons, _meta=meta)
-            resource = Resource(
-                uri, self._wrap(function, "resource", name, description), mime_type, cache, fields
-            )
+            resource = Resource(uri, self._wrap(function, "resource", name, description), mime_type, cache, fields)
             self.feature(Resources).add(resource)
             self.feature(Completions).add_target("ref/resource", uri, resource.schema)
             return function
@@ -201,9 +195,7 @@ class Server:
         from mcplet.prompts import Prompt, Prompts
 
         def register(function: F) -> F:
-            prompt = Prompt(
-                self._wrap(function, "prompt", name, description), present(title=title, icons=icons)
-            )
+            prompt = Prompt(self._wrap(function, "prompt", name, description), present(title=title, icons=icons))
             self.feature(Prompts).add(prompt)
             self.feature(Completions).add_target("ref/prompt", prompt.function.name, prompt.schema)
             return function
@@ -224,9 +216,7 @@ class Server:
 
     def add_tool(self, tool: Tool) -> None:
         if tool.name in self.tools:
-            raise SetupError(
-                f"{tool.function.owner} already exists; pass name= to give this one another name."
-            )
+            raise SetupError(f"{tool.function.owner} already exists; pass name= to give this one another name.")
         if len(self.name) + len(tool.name) > MAX_JOINED_NAME:
             raise SetupError(
                 f"{tool.function.owner} and the server {self.name!r} have names of more than {MAX_JOINED_NAME} "
@@ -250,9 +240,7 @@ class Server:
     def _changed(self) -> None:
         self.__dict__.pop("catalog", None)
 
-    def _wrap(
-        self, function: Callable[..., Any], kind: str, name: str | None, description: str | None
-    ) -> Function:
+    def _wrap(self, function: Callable[..., Any], kind: str, name: str | None, description: str | None) -> Function:
         wrapped = Function(function, kind, name, description)
         self.uses_context |= wrapped.context_name is not None
         return wrapped
@@ -265,6 +253,4 @@ def _check_cache(cache: Cache) -> None:
         or cache.ttl_ms < 0
         or cache.scope not in ("public", "private")
     ):
-        raise SetupError(
-            f'{cache!r} is no cache policy; write Cache(ttl_ms=60_000, scope="public") or "private".'
-        )
+        raise SetupError(f'{cache!r} is no cache policy; write Cache(ttl_ms=60_000, scope="public") or "private".')

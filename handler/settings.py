@@ -13,9 +13,7 @@ LOOPBACK_HOSTS = frozenset({"localhost", "127.0.0.1", "[::1]"})
 MAX_BASE_URL = 160
 
 # No character here needs escaping in JSON, Markdown or a header.
-PLAIN_URL = re.compile(
-    r"https?://(\[[0-9a-f:.]+\]|[\w.-]+)(:\d{1,5})?(/[\w.~%$/-]*)?", re.ASCII | re.IGNORECASE
-)
+PLAIN_URL = re.compile(r"https?://(\[[0-9a-f:.]+\]|[\w.-]+)(:\d{1,5})?(/[\w.~%$/-]*)?", re.ASCII | re.IGNORECASE)
 
 _SWITCH = dict.fromkeys(("1", "on", "true", "yes"), True) | dict.fromkeys(("0", "off", "false", "no"), False)
 
@@ -55,9 +53,7 @@ class Settings:
         self.oauth_audience = self._text("MCP_OAUTH_AUDIENCE")
         self.oauth_scopes = check_scopes(self._list("MCP_OAUTH_SCOPES"))
         if not self.oauth_issuer and (self.oauth_jwks_url or self.oauth_audience or self.oauth_scopes):
-            raise SetupError(
-                "OAuth settings were given without an issuer; set --oauth-issuer (MCP_OAUTH_ISSUER)."
-            )
+            raise SetupError("OAuth settings were given without an issuer; set --oauth-issuer (MCP_OAUTH_ISSUER).")
         self.locked = self.token is not None or self.oauth_issuer is not None
         if self.locked and self.public_assets:
             raise SetupError(
@@ -112,7 +108,5 @@ def _origin(value: str) -> str:
 def check_scopes(scopes: list[str]) -> tuple[str, ...]:
     for scope in scopes:
         if not re.fullmatch(r"[!#-\[\]-~]+", scope):
-            raise SetupError(
-                f"{scope!r} is not an OAuth scope; use printable ASCII without spaces or quotes."
-            )
+            raise SetupError(f"{scope!r} is not an OAuth scope; use printable ASCII without spaces or quotes.")
     return tuple(scopes)

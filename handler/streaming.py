@@ -75,12 +75,7 @@ def _stream(exchange: Exchange) -> EventStream | None:
 
 async def progress(exchange: Exchange, value: float, total: float | None, message: str | None) -> None:
     token = exchange.call.meta.get("progressToken")
-    if (
-        type(token) in (str, int)
-        and math.isfinite(value)
-        and (stream := _stream(exchange))
-        and value > stream.progress
-    ):
+    if type(token) in (str, int) and math.isfinite(value) and (stream := _stream(exchange)) and value > stream.progress:
         stream.progress = value
         params = replies.present(progressToken=token, progress=value, total=total, message=message)
         await stream.notify(replies.notification("notifications/progress", params))

@@ -43,9 +43,7 @@ class Tool:
             raise SetupError(f"{owner} needs a name of ASCII letters, digits, _, . and -; pass name=.")
         for key in annotations or ():
             if key not in _ANNOTATIONS:
-                raise SetupError(
-                    f"{owner} has the annotation {key!r}; the protocol knows {', '.join(_ANNOTATIONS)}."
-                )
+                raise SetupError(f"{owner} has the annotation {key!r}; the protocol knows {', '.join(_ANNOTATIONS)}.")
         self.scopes = check_scopes(scopes.split() if isinstance(scopes, str) else list(scopes))
         if input_schema is None:
             self._read_arguments, input_schema = function.arguments()
@@ -95,9 +93,7 @@ class Tool:
             return self._read_arguments(kept)
         except ValidationError as remaining:
             takes = ", ".join(self.function.parameters) or "no arguments"
-            raise ToolError(
-                f"Invalid arguments: {schemas.explain(remaining)}. {self.name} takes {takes}."
-            ) from None
+            raise ToolError(f"Invalid arguments: {schemas.explain(remaining)}. {self.name} takes {takes}.") from None
 
 
 def _by_schema(function: Function, schema: schemas.Schema) -> Callable[[Any], dict[str, Any]]:
@@ -116,9 +112,7 @@ def _by_schema(function: Function, schema: schemas.Schema) -> Callable[[Any], di
             and parameter.kind is not parameter.VAR_KEYWORD
             and name not in schema.get("required", ())
         ):
-            raise SetupError(
-                f"{function.owner} needs {name!r}, which its schema does not require; give it a default."
-            )
+            raise SetupError(f"{function.owner} needs {name!r}, which its schema does not require; give it a default.")
 
     def read(given: dict[str, Any]) -> dict[str, Any]:
         if fault := first_fault(given):

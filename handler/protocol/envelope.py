@@ -109,11 +109,7 @@ def _read_shape(call: Call, message: Any, headers: RequestHeaders) -> bool:
         raise _invalid('"jsonrpc" must be "2.0".')
     method = message.get("method")
     if type(method) is not str:
-        if (
-            method is None
-            and ("result" in message or "error" in message)
-            and _header_version(headers) in LEGACY
-        ):
+        if method is None and ("result" in message or "error" in message) and _header_version(headers) in LEGACY:
             call.id = None  # a 2025 client may post a response
             return False
         raise _invalid('"method" must be a string.')
@@ -143,9 +139,7 @@ def _read_era(call: Call, headers: RequestHeaders) -> None:
     if type(version) is not str:
         raise RpcError(INVALID_PARAMS, f'params._meta needs the string "{VERSION_KEY}".', 400)
     if type(meta.get(CAPABILITIES_KEY)) is not dict:
-        raise RpcError(
-            INVALID_PARAMS, f'params._meta needs the object "{CAPABILITIES_KEY}"; {{}} will do.', 400
-        )
+        raise RpcError(INVALID_PARAMS, f'params._meta needs the object "{CAPABILITIES_KEY}"; {{}} will do.', 400)
     raw = headers.get(b"mcp-protocol-version")
     if raw != _MODERN_HEADER or version != MODERN:
         require("MCP-Protocol-Version", raw, version)
@@ -162,12 +156,8 @@ def _read_era(call: Call, headers: RequestHeaders) -> None:
 
 
 def _unsupported(version: str) -> RpcError:
-    message = (
-        f"Protocol {shown(version)} is not served this way. Use {MODERN} in params._meta, or initialize."
-    )
-    return RpcError(
-        UNSUPPORTED_VERSION, message, 400, data={"supported": SUPPORTED, "requested": version[:100]}
-    )
+    message = f"Protocol {shown(version)} is not served this way. Use {MODERN} in params._meta, or initialize."
+    return RpcError(UNSUPPORTED_VERSION, message, 400, data={"supported": SUPPORTED, "requested": version[:100]})
 
 
 def text_param(params: dict[str, Any], key: str) -> str:

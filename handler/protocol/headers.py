@@ -40,9 +40,7 @@ def require(name: str, raw: bytes | None, expected: str, may_be_encoded: bool = 
         raise mismatch(f"The {name} header says {shown(found)} but the body says {shown(expected)}.")
 
 
-def check_arguments(
-    mirrored: Iterable[MirroredArgument], arguments: dict[str, Any], headers: RequestHeaders
-) -> None:
+def check_arguments(mirrored: Iterable[MirroredArgument], arguments: dict[str, Any], headers: RequestHeaders) -> None:
     """Each `x-mcp-header` argument must equal its `Mcp-Param-*` header."""
     for suffix, path in mirrored:
         name = f"Mcp-Param-{suffix}"
@@ -56,8 +54,6 @@ def check_arguments(
         elif isinstance(value, bool):
             require(name, raw, "true" if value else "false", True)
         else:
-            number = (
-                raw and isinstance(value, int | float) and _WHOLE_NUMBER.fullmatch(_text(name, raw, True))
-            )
+            number = raw and isinstance(value, int | float) and _WHOLE_NUMBER.fullmatch(_text(name, raw, True))
             if not (number and int(number[1]) == value):
                 require(name, raw, str(value), True)

@@ -61,9 +61,7 @@ def isolates(package: Path, variables: Sequence[Mapping[str, str]] = ({},)) -> I
                 f"--pyodide-bundle-disk-cache-dir={pyodide.bundle_folder()}",
                 f"--python-snapshot-dir={scratch}",
             ]
-            with _serve(
-                scratch, "save", workers[:1], outside, [*options, "--python-save-snapshot"]
-            ) as started:
+            with _serve(scratch, "save", workers[:1], outside, [*options, "--python-save-snapshot"]) as started:
                 started[0].wait_until((scratch / "snapshot.bin").exists)
             options += ["--python-load-snapshot", "snapshot.bin"]
         process, ports = stack.enter_context(_serve(scratch, "run", workers, outside, options, is_python))
@@ -97,9 +95,7 @@ def _modules(package: Path, main: str, scratch: Path) -> str:
             if path.is_dir() or path == entry:
                 continue
             name = path.relative_to(root).as_posix()
-            if path.suffix in (".js", ".mjs") and (
-                root != package or name.startswith("python_modules/workers/")
-            ):
+            if path.suffix in (".js", ".mjs") and (root != package or name.startswith("python_modules/workers/")):
                 kind = "esModule"
             else:
                 kind = "pythonModule" if root != package and path.suffix == ".py" else "data"
@@ -169,7 +165,5 @@ def _serve(
             )
         )
         process.wait_until(lambda: report.read_text().count("\n") >= len(sockets))
-        ports = {
-            int(event["socket"]): event["port"] for event in map(json.loads, report.read_text().splitlines())
-        }
+        ports = {int(event["socket"]): event["port"] for event in map(json.loads, report.read_text().splitlines())}
         yield process, [ports[number] for number in range(len(sockets))]
