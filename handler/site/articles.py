@@ -1,0 +1,102 @@
+"""Reading one article. Its text is sliced and spliced, and never decoded."""
+
+from bisect import bisect_left, bisect_right
+from typing import Any
+from urllib.parse import unquote
+
+from pydantic_core import from_json, to_json
+
+from mcplet.errors import ToolError
+from mcplet.protocol.errors import shown
+from mcplet.protocol.replies import json_result, quoted
+from mcplet.site.bundle import Bundle
+from mcplet.site.format import Page, address_key, page_key
+
+PART_MARK = "//"  # no slug has it, so `slug//2` is never another article's id
+
+
+async def _open(bundle: Bundle, name: str, part: int, base_path: str) -> tuple[Page, str]:
+    """The article with this slug or URL, and its slug. The part that is asked for comes in the same round."""
+    slug, record = name, None
+    if "://" not in name:
+        record = (await bundle.get_many([page_key(name), page_key(name, max(part, 1))]))[0]
+    if record is None:
+        path = name.strip()
+        if "://" in path:
+            path = "/" + path.partition("#")[0].partition("?")[0].partition("://")[2].partition("/")[2]
+        local = unquote(path.removeprefix(base_path + "/")).strip("/")
+        slug = local.removesuffix(".md") or "index"
+        record, alias = await bundle.get_many([page_key(slug), address_key(path)])
+        if alias is not None and not (record and local.endswith(".md")):
+            slug = alias.decode()
+            record = await bundle.get(page_key(slug))
+    if record is None or "\0" in slug:
+        raise ToolError(f"There is no article {shown(name)}. Find its slug with search or list_articles.")
+    return Page(*record.split(b"\0")), slug
+
+
+async def _texts(bundle: Bundle, page: Page, slug: str, parts: range) -> bytes:
+    later = await bundle.require([page_key(slug, part) for part in parts if part > 1])
+    return b"".join([page.text, *later] if 1 in parts else later)
+
+
+def _check_part(part: int, parts: int, what: str) -> None:
+    if not 1 <= part <= parts:
+        raise ToolError(f"This {what} has {parts} part{'s' * (parts > 1)}, counted from 1, so there is no part {part}.")
+
+
+def _find_section(sections: list[Any], wanted: str) -> Any:
+    """By its id, or failing that by its heading."""
+    loose = wanted.lstrip("#").strip().casefold()
+    found = (
+        next((section for section in sections if section[0] == wanted), None)
+        or next((section for section in sections if loose == section[1].casefold()), None)
+        or next((section for section in sections if loose == section[0].casefold()), None)
+    )
+    if found is None:
+        known = ", ".join(section[0] for section in sections[:40]) + ", ..." * (len(sections) > 40)
+        raise ToolError(
+            f"This article has no section {shown(wanted)}. Its sections are: {known or 'none'}. "
+            "Leave out `section` to read it all."
+        )
+    return found
+
+
+async def get_article(bundle: Bundle, name: str, section: str | None, part: int, base_path: str) -> bytes:
+    page, slug = await _open(bundle, name, 1 if section else part, base_path)
+    if section:
+        starts, sections = from_json(page.layout)
+        section_id, _, anchor, bounds = _find_section(sections, section)
+        parts = len(bounds) - 1
+        _check_part(part, parts, "section")
+        start, end = bounds[part - 1 : part + 1]
+        stored = range(bisect_right(starts, start), bisect_left(starts, end) + 1)
+        skipped = starts[stored[0] - 1]
+        text = (await _texts(bundle, page, slug, stored))[start - skipped : end - skipped]
+        place = b'"url":"%b%b","section":%b' % (page.url, anchor.encode(), to_json(section_id))
+    else:
+        parts = int(page.parts)
+        _check_part(part, parts, "article")
+        text = page.text if part == 1 else await _texts(bundle, page, slug, range(part, part + 1))
+        place = b'"url":"%b"' % page.url
+    facts = b'{"slug":"%b","title":"%b",%b,"part":%d,"parts":%d,"sections":%b}' % (
+        page.slug, page.title, place, part, parts, page.sections,
+    )  # fmt: skip
+    return b'"content":[{"type":"text","text":"%b"},{"type":"text","text":"%b"}]' % (text, quoted(facts))
+
+
+async def fetch(bundle: Bundle, name: str, base_path: str) -> bytes:
+    head, mark, tail = name.rpartition(PART_MARK)
+    is_later = mark and tail.isdecimal() and len(tail) < 9 and not head.endswith(":")
+    name, part = (head, int(tail)) if is_later else (name, 1)
+    page, slug = await _open(bundle, name, part, base_path)
+    parts = int(page.parts)
+    _check_part(part, parts, "article")
+    text = await _texts(bundle, page, slug, range(part, part + 1))
+    numbered = page.slug + PART_MARK.encode()
+    own_id = page.slug if part == 1 else b"%b%d" % (numbered, part)
+    following = b',"next_id":"%b%d"' % (numbered, part + 1) if part < parts else b""
+    return json_result(
+        b'{"id":"%b","title":"%b","text":"%b","url":"%b","metadata":{%b"part":%d,"parts":%d%b}}'
+        % (own_id, page.title, text, page.url, page.facts, part, parts, following)
+    )

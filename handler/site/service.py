@@ -1,0 +1,220 @@
+"""The site tools, and how they join a server."""
+
+import os
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import FastAPI
+from pydantic import Field
+
+from mcplet.app import endpoints
+from mcplet.assets import AssetStore, FolderStore
+from mcplet.catalog import Cache as CachePolicy
+from mcplet.catalog import bad_cursor
+from mcplet.context import Context
+from mcplet.errors import SetupError, StoreError, ToolError
+from mcplet.exchange import Exchange
+from mcplet.functions import Function
+from mcplet.protocol.replies import json_result, present
+from mcplet.resources import Resource, Resources
+from mcplet.results import Encoded
+from mcplet.runtime import Runtime
+from mcplet.server import Server
+from mcplet.site import articles, index, listing, pages, search, words
+from mcplet.site.bundle import Bundle, Cache
+from mcplet.site.format import MANIFEST, ORIGIN, Manifest
+from mcplet.site.listing import Filter
+from mcplet.tools import Tool
+
+_READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
+_URI = "article:///{+slug}.md"
+_TEXT, _NUMBER = {"type": "string"}, {"type": "integer"}
+
+
+def _object(required: str, **properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": required.split()}
+
+
+def _array(items: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": items}
+
+
+_ENTRY = _object(
+    "slug title url", slug=_TEXT, title=_TEXT, url=_TEXT, date=_TEXT, description=_TEXT, tags=_array(_TEXT)
+)
+_HIT = _object("id title url snippet", id=_TEXT, title=_TEXT, url=_TEXT, section=_TEXT, snippet=_TEXT)
+_TOOLS = {
+    "list_articles": _object("articles", articles=_array(_ENTRY), total=_NUMBER, next_cursor=_TEXT),
+    "get_article": None,  # given structured content, some clients would show that and drop the Markdown
+    "search": _object("results", results=_array(_HIT)),
+    "fetch": _object("id title text url", id=_TEXT, title=_TEXT, text=_TEXT, url=_TEXT, metadata={"type": "object"}),
+}
+
+
+def add_site(server: Server, bundle: AssetStore | str | os.PathLike[str] | None = None) -> "Site":
+    """Give a server the site tools, resources and mirrors.
+
+    Args:
+        bundle: The folder or store that holds what `mcplet build` wrote. By default, the platform's assets.
+    """
+    if server.site:
+        raise SetupError("This server already has a site; a server holds one.")
+    site = Site(bundle if bundle is None or isinstance(bundle, AssetStore) else FolderStore(bundle))
+    for name, output_schema in _TOOLS.items():
+        if name in server.tools:
+            raise SetupError(f"The server has its own tool {name!r}, and the site needs that name; rename yours.")
+        function = Function(getattr(site, name), "tool", name, None)
+        server.add_tool(Tool(function, annotations=_READ_ONLY, output_schema=output_schema))
+    resources = server.feature(Resources)
+    resources.add(Resource(_URI, Function(site.article, "resource", None, None), "text/markdown", CachePolicy(), {}))
+    resources.pager = site.resources
+    server.site = site
+    return site
+
+
+def with_site(target: Server | FastAPI, manifest: str) -> None:
+    """Have a server, or the first in an app, serve this bundle from the platform's assets."""
+    server = target if isinstance(target, Server) else next(endpoints(target))[1].server
+    site = server.site or add_site(server)
+    site.store = None
+    site.pin(manifest)
+
+
+class Site:
+    def __init__(self, store: AssetStore | None) -> None:
+        self.store = store
+        self.manifest: Manifest | None = None
+        self._is_pinned = False
+        self._cache = Cache(0)
+
+    def pin(self, manifest: str) -> None:
+        """Serve this version of the bundle. A package does so, which ties its content to its code and saves a read."""
+        self.manifest, self._is_pinned = Manifest.read(manifest), True
+
+    def warm_up(self) -> None:
+        """Load now what a first search or mirror would, for platforms that snapshot start-up."""
+        languages = self.manifest.languages if self.manifest else ["en"]
+        for chunk in words.chunks("Warming wörds слова 预热"):
+            for word in words.words(chunk):
+                words.terms(word, languages)
+        index.title_key("warm-up")
+
+    async def open(self, runtime: Runtime) -> Bundle:
+        store = self.store or runtime.assets
+        if self.manifest is None or (self._cache.missed and not self._is_pinned):
+            self._cache.missed = False
+            data = await store.read(MANIFEST)
+            if data is None:
+                raise StoreError(f"The assets hold no {MANIFEST}; put the output of `mcplet build` at their root.")
+            try:
+                self.manifest = Manifest.read(data)
+            except SetupError as error:
+                raise ToolError(str(error)) from None
+        self._cache.limit = runtime.settings.cache_bytes
+        return Bundle(self.manifest, store, self._cache)
+
+    async def list_articles(
+        self,
+        ctx: Context,
+        cursor: str | None = None,
+        prefix: str | None = None,
+        tag: str | None = None,
+        lang: str | None = None,
+    ) -> Encoded:
+        """List this site's articles with their slugs, newest first, up to 50 at a time.
+
+        Use it to browse or to see what is new; to find a topic, use search. There is more as long as the
+        result has next_cursor, even after an empty page.
+
+        Args:
+            cursor: The next_cursor of the last result.
+            prefix: Only slugs that start with this, such as "guide/".
+            tag: Only articles with this tag.
+            lang: Only articles in this language, such as "en" or "ja".
+        """
+        bundle = await self.open(ctx.exchange.runtime)
+        return _encoded(ctx, json_result(await listing.list_articles(bundle, cursor, Filter.of(prefix, tag, lang))))
+
+    async def get_article(self, ctx: Context, slug: str, section: str | None = None, part: int = 1) -> Encoded:
+        """Read one article of this site as Markdown, whole or one section of it.
+
+        The Markdown comes first. Then comes JSON with the title, the url to cite, the sections, and the
+        number of parts. If there are several parts, ask for the next to read on.
+
+        Args:
+            slug: A slug from list_articles, an id from search, or the article's URL.
+            section: A section's id or heading, to read only that section.
+            part: Which part of a long article or section, from 1.
+        """
+        bundle = await self.open(ctx.exchange.runtime)
+        return _encoded(ctx, await articles.get_article(bundle, slug, section, part, ctx.scope.get("root_path", "")))
+
+    async def search(
+        self,
+        ctx: Context,
+        query: str,
+        limit: Annotated[int, Field(ge=1)] = search.USUAL_RESULTS,
+        prefix: str | None = None,
+        lang: str | None = None,
+    ) -> Encoded:
+        """Search the full text of this site, best match first.
+
+        Each result has a snippet, and names the section that matched. To read it, pass its id and section
+        to get_article, or its id to fetch.
+
+        Args:
+            query: Keywords, a question or a title. There are no operators.
+            limit: The most results to give.
+            prefix: Only ids that start with this, such as "guide/".
+            lang: Only articles in this language, such as "en" or "ja".
+        """
+        bundle = await self.open(ctx.exchange.runtime)
+        return _encoded(ctx, json_result(await search.search(bundle, query, limit, Filter.of(prefix, None, lang))))
+
+    async def fetch(self, ctx: Context, id: str) -> Encoded:
+        """Get the text of a search result, with its title and the url to cite.
+
+        If metadata has next_id, the article goes on: fetch that id for the next part.
+
+        Args:
+            id: An id from search, or a next_id.
+        """
+        bundle = await self.open(ctx.exchange.runtime)
+        return _encoded(ctx, await articles.fetch(bundle, id, ctx.scope.get("root_path", "")))
+
+    async def article(self, ctx: Context, slug: str) -> str | None:
+        """One article of this site, whole, as Markdown."""
+        bundle = await self.open(ctx.exchange.runtime)
+        file = await pages.read_file(bundle, f"/{slug}.md")
+        if file is None or file.kind != b"text":
+            return None
+        return _spliced(ctx.exchange, await pages.body_of(bundle, file)).decode()
+
+    async def resources(self, exchange: Exchange, cursor: str) -> tuple[list[dict[str, Any]], str | None]:
+        bundle = await self.open(exchange.runtime)
+        version = f"{bundle.manifest.id[:8]}."
+        number = cursor.removeprefix(version) if cursor else "0"
+        is_ours = number != cursor and number.isdecimal() and len(number) < 9
+        found = await listing.read_rows(bundle, listing.EVERYTHING, [int(number)]) if is_ours else []
+        if not found:
+            raise bad_cursor()
+        items = [
+            present(
+                uri=_URI.replace("{+slug}", quote(entry["slug"])),
+                name=entry["slug"],
+                title=entry["title"],
+                description=entry.get("description"),
+                mimeType="text/markdown",
+            )
+            for entry in listing.entries(found[0].rows.replace(ORIGIN, b""))
+        ]
+        following = int(number) + 1
+        return items, f"{version}{following}" if following < int(found[0].pages) else None
+
+
+def _spliced(exchange: Exchange, data: bytes) -> bytes:
+    return data.replace(ORIGIN, exchange.base_url().encode()) if ORIGIN in data else data
+
+
+def _encoded(ctx: Context, fields: bytes) -> Encoded:
+    return Encoded(_spliced(ctx.exchange, fields))
