@@ -1,0 +1,93 @@
+"""Which lines of a Markdown text are prose, headings or code. Nothing is rendered, so nothing is reworded."""
+
+import re
+from bisect import bisect_left
+from itertools import accumulate
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+
+_ADMONITION = re.compile(r'(!!!|\?\?\?\+?|===[!+]*) +[\w"]')
+_VERBATIM = [
+    (re.compile(opening), closing)
+    for opening, closing in {
+        r"<!--": "-->",
+        r"<pre\b": "</pre>",
+        r"<script\b": "</script>",
+        r"<style\b": "</style>",
+        r"\{%-? *highlight\b": "endhighlight",
+        r"\{\{< *highlight\b": "/highlight",
+        r"\{\{< *code-toggle\b(?!.*/>\}\})": "/code-toggle",
+    }.items()
+]
+_INTERRUPTS = {"alt": ["paragraph", "blockquote"]}
+
+
+def _start(state: StateBlock, line: int) -> int:
+    return state.bMarks[line] + state.tShift[line]
+
+
+def _admonition(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """MkDocs indents prose under `!!! note` and `=== "Tab"`, where CommonMark would see code."""
+    if state.is_code_block(line) or not _ADMONITION.match(state.src, _start(state, line), state.eMarks[line]):
+        return False
+    if not silent:
+        state.push("inline", "", 0).map = [line, line + 1]
+        state.push("admonition_open", "", 1)
+        outer, state.blkIndent, state.line = state.blkIndent, state.sCount[line] + 4, line + 1
+        state.md.block.tokenize(state, line + 1, end)
+        state.blkIndent = outer
+        state.push("admonition_close", "", -1)
+    return True
+
+
+def _verbatim(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """In place of CommonMark's HTML blocks, which would hide a fence or heading that follows a tag."""
+    start = _start(state, line)
+    if state.src[start : start + 1] not in "<{" or state.is_code_block(line):
+        return False
+    for opening, closing in _VERBATIM:
+        if closing not in state.env and opening.match(state.src, start, state.eMarks[line]):
+            at = state.src.find(closing, start)
+            if at < 0:
+                state.env[closing] = "is nowhere ahead"
+                return False
+            if not silent:
+                state.line = min(bisect_left(state.eMarks, at) + 1, end)
+                state.push("inline" if closing == "-->" else "verbatim", "", 0).map = [line, state.line]
+            return True
+    return False
+
+
+def _parser(*without: str) -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"maxNesting": 60})
+    parser.disable(["inline", "text_join", "html_block", "reference", *without])
+    parser.block.ruler.before("fence", "admonition", _admonition, _INTERRUPTS)  # type: ignore[arg-type]
+    parser.block.ruler.before("fence", "verbatim", _verbatim, _INTERRUPTS)  # type: ignore[arg-type]
+    return parser
+
+
+_MARKDOWN, _MDX = _parser(), _parser("code")  # MDX has no indented code
+
+
+class Block(NamedTuple):
+    start: int
+    end: int
+    is_code: bool
+    is_nested: bool
+    level: int = 0  # of a heading
+    content: str = ""
+
+
+def blocks(text: str, is_mdx: bool = False) -> list[Block]:
+    """Each block that holds text, as whole lines."""
+    offsets = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    found = []
+    level = 0
+    for token in (_MDX if is_mdx else _MARKDOWN).parse(text):
+        if token.map and token.type in ("inline", "fence", "code_block", "verbatim"):
+            start, end = offsets[token.map[0]], min(offsets[token.map[1]], len(text))
+            found.append(Block(start, end, token.type != "inline", token.level > 1, level, token.content))
+        level = int(token.tag[1]) if token.type == "heading_open" else 0
+    return found

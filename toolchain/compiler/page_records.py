@@ -1,0 +1,86 @@
+"""An article as `get_article` and `fetch` read it: encoded, and cut into parts that fit a text block."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from urllib.parse import quote, urlsplit
+
+from mcplet.site.format import MAX_BLOCK, Page, address_key, pack, page_key, wire_size
+from mcplet.toolchain.compiler.model import ORIGIN_MARK, Article, Section
+from mcplet.toolchain.compiler.tables import Tables, encoded, escaped
+
+MAX_SECTIONS_SIZE = 20_000
+_FRAME = 300  # the keys and numbers around the text in a result of `fetch`
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
+
+
+def anchor_of(section: Section) -> str:
+    return quote(section.anchor, safe="#/:@+,=~")
+
+
+def _cut(text: str, start: int, budget: int, headings: Sequence[int]) -> int:
+    """Where the part that begins at `start` ends: at a heading, a paragraph, a line or a word, as far as possible."""
+    lengths = range(1, min(budget, len(text) - start) + 1)
+    end = start + bisect_right(lengths, budget, key=lambda length: wire_size(escaped(text[start : start + length])))
+    if end == len(text):
+        return end
+    half = (start + end) // 2
+    before = bisect_right(headings, end)
+    if before and headings[before - 1] > half:
+        return headings[before - 1]
+    fences = [fence.start() for fence in _FENCE.finditer(text, start, end)]
+    if len(fences) % 2 and fences[-1] > half:
+        return fences[-1]
+    return next((at + len(mark) for mark in ("\n\n", "\n", " ") if (at := text.rfind(mark, half, end)) > 0), end)
+
+
+def _cuts(article: Article, budget: int) -> list[int]:
+    text, cuts = article.text, [0]
+    if wire_size(escaped(text)) <= budget:
+        return [0, len(text)]
+    headings = [section.start for section in article.sections]
+    while cuts[-1] < len(text):
+        cuts.append(_cut(text, cuts[-1], budget, headings))
+    return cuts
+
+
+def _layout(article: Article, cuts: Sequence[int], budget: int) -> bytes:
+    marks = sorted({*cuts, *(section.start for section in article.sections)})
+    pieces = [escaped(article.text[start:end]) for start, end in pairwise(marks)]
+    offset = dict(zip(marks, accumulate(map(len, pieces), initial=0), strict=True))
+    size = dict(zip(marks, accumulate(map(wire_size, pieces), initial=0), strict=True))
+    ends = [len(article.text)] * 7  # of a section at each level, going backwards
+    rows = []
+    for section in reversed(article.sections):
+        start, end = section.start, ends[section.level]
+        inner = cuts[bisect_right(cuts, start) : bisect_left(cuts, end)] if size[end] - size[start] > budget else []
+        rows.append([section.id, section.title, anchor_of(section), [offset[mark] for mark in (start, *inner, end)]])
+        ends[section.level :] = [start] * (7 - section.level)
+    return encoded([[offset[cut] for cut in cuts[:-1]], rows[::-1]])
+
+
+def _listed_sections(sections: Sequence[Section]) -> bytes:
+    """If there are too many, the deepest levels go first. They can still be asked for."""
+    rows = [(section.level, encoded({"id": section.id, "title": section.title})) for section in sections]
+    while sum(wire_size(row) + 1 for _, row in rows) > MAX_SECTIONS_SIZE:
+        deepest = max(level for level, _ in rows)
+        upper = [row for row in rows if row[0] < deepest]
+        rows = upper if len(upper) > 1 else rows[: len(rows) * 3 // 4]
+    return b"[%b]" % b",".join(row for _, row in rows)
+
+
+def write_page(tables: Tables, article: Article) -> None:
+    slug, title, url = escaped(article.slug), escaped(article.title), escaped(article.url)
+    facts = b'"date":"%b",' % article.date.date().isoformat().encode() if article.date else b""
+    budget = MAX_BLOCK - _FRAME - wire_size(slug + slug + title + url)
+    cuts = _cuts(article, budget)
+    first, *later = (escaped(article.text[start:end]) for start, end in pairwise(cuts))
+    sections, layout = _listed_sections(article.sections), _layout(article, cuts, budget)
+    tables.put(
+        page_key(article.slug), pack(Page(slug, title, url, facts, b"%d" % (len(later) + 1), sections, layout, first))
+    )
+    for number, text in enumerate(later, 2):
+        tables.put(page_key(article.slug, number), text)
+    if article.public_url:
+        tables.put(address_key(urlsplit(article.public_url.removeprefix(ORIGIN_MARK)).path), article.slug.encode())

@@ -1,0 +1,123 @@
+"""Finding and reading the files under SOURCE."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from mcplet.errors import SetupError
+from mcplet.site.format import MANIFEST
+from mcplet.toolchain.compiler.model import ORIGIN_MARK, Report, SourceFile
+
+MARKDOWN = (".md", ".markdown", ".mdx")
+HTML = (".html", ".htm")
+MAX_FILES = 1_000_000
+MAX_DEPTH = 64
+MAX_PAGE = 16 << 20
+
+_DRAFT_FOLDER = re.compile(r"[_.]?drafts?", re.IGNORECASE)
+_DRAFT_FILE = re.compile(r"(_draft[-_. ].*|.*\.draft\.\w+)", re.IGNORECASE)
+
+
+def is_markdown(name: str) -> bool:
+    return name.lower().endswith(MARKDOWN)
+
+
+def is_html(name: str) -> bool:
+    return name.lower().endswith(HTML)
+
+
+def stem_of(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def slug_of(name: str) -> str:
+    folder, _, stem = stem_of(name).rpartition("/")
+    return folder or "index" if stem.lower() in ("index", "_index") else stem_of(name)
+
+
+def _is_tooling(path: Path) -> bool:
+    """Folders that are nobody's content."""
+    return path.name in (".git", "node_modules") or any(
+        os.path.exists(path / mark) for mark in ("pyvenv.cfg", MANIFEST, ".mcplet-package")
+    )
+
+
+def _why_hidden(name: str, is_folder: bool) -> str | None:
+    if (_DRAFT_FOLDER if is_folder else _DRAFT_FILE).fullmatch(name):
+        return "in a draft folder" if is_folder else "draft"
+    is_named_by_dots = not is_folder and is_markdown(name) and set(stem_of(name)) == {"."}  # the shell's `.` command
+    return "hidden" if name.startswith(".") and name != ".well-known" and not is_named_by_dots else None
+
+
+def _why_not_followed(link: Path, root: Path) -> str | None:
+    target = Path(os.path.realpath(link))
+    if not target.is_relative_to(root):
+        return "a symlink out of the source"
+    parts = target.relative_to(root).parts
+    reasons = (_why_hidden(part, number < len(parts) or target.is_dir()) for number, part in enumerate(parts, 1))
+    return next(filter(None, reasons), None)
+
+
+def find_files(root: Path, report: Report) -> list[SourceFile]:
+    """The files that may be published, in a fixed order. Pages that may not are counted in the report."""
+    root = root.resolve()
+    seen = 0
+
+    def walk(folder: Path, prefix: str, above: tuple[str, ...], hidden: str | None) -> Iterator[SourceFile]:
+        nonlocal seen
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            if hidden:
+                return
+            raise SetupError(f"Cannot read the folder {folder}: {error.strerror}.") from None
+        seen += len(entries)
+        if seen > MAX_FILES or len(above) > MAX_DEPTH:
+            raise SetupError(
+                f"{root} has over {MAX_FILES:,} files or {MAX_DEPTH} levels; name the content's own folder."
+            )
+        for entry in entries:
+            path, is_folder = Path(entry.path), os.path.isdir(entry)
+            name = prefix + unicodedata.normalize("NFC", os.fsencode(entry.name).decode(errors="backslashreplace"))
+            reason = hidden or _why_hidden(entry.name, is_folder)
+            if entry.is_symlink() and (reason := reason or _why_not_followed(path, root)):
+                report.left_out[reason] += is_folder or is_markdown(name) or is_html(name)
+            elif is_folder:
+                real = os.path.realpath(path)
+                if real not in above and not _is_tooling(path):
+                    yield from walk(path, name + "/", (*above, real), reason)
+            elif reason:
+                report.left_out[reason] += is_markdown(name) or is_html(name)
+            else:
+                yield SourceFile(name.replace(ORIGIN_MARK, "\ufffd"), path)
+
+    return list(walk(root, "", (str(root),), None))
+
+
+def read_bytes(file: SourceFile, limit: int = MAX_PAGE) -> bytes:
+    try:
+        if not file.path.is_file():
+            raise SetupError(f"Cannot read {file.name}: it is a broken link or not a regular file; fix or remove it.")
+        size = file.path.stat().st_size
+        if size > limit:
+            raise SetupError(f"{file.name} has {size:,} bytes, over the limit of {limit:,}; split or remove it.")
+        return file.path.read_bytes()
+    except OSError as error:
+        raise SetupError(f"Cannot read {file.name}: {error.strerror}.") from None
+
+
+def clean(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace(ORIGIN_MARK, "\ufffd")
+
+
+def read_text(file: SourceFile) -> str:
+    try:
+        text = read_bytes(file).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SetupError(f"{file.name} is not UTF-8 (line {line}); save it as UTF-8.") from None
+    if "\0" in text:
+        raise SetupError(f"{file.name} has zero bytes, so it is binary or UTF-16; save it as UTF-8.")
+    return clean(text)
