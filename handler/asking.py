@@ -48,7 +48,7 @@ class Conversation:
         """Its signatures hold only for this caller, method, target and arguments."""
         key = self.exchange.runtime.settings.state_key or ""
         if len(key) < MIN_KEY:
-            message = f"This call asks the user a question, which needs the secret MCP_STATE_KEY ({MIN_KEY} characters or more)."
+            message = f"Asking the user needs the secret MCP_STATE_KEY, of {MIN_KEY} characters or more."
             logger.error(message)
             raise RpcError(INTERNAL_ERROR, message)
         call, caller = self.exchange.call, self.exchange.caller

@@ -74,6 +74,9 @@ class RateLimiter:
             if await self._store_admits(key, limit, tally, now):
                 return 0
             tally.refused = True
+        elif not tally.refused:
+            tally.refused = True
+            await self.exhausted(key, limit, tally)
         return tally.ends - int(now)
 
     def wait(self, key: str, limit: Limit) -> int:
@@ -87,6 +90,9 @@ class RateLimiter:
     async def consult(self, key: str, limit: Limit, tally: Tally) -> bool:
         """Whether the shared count also admits this request. Raise `StoreError` if the store fails."""
         return True
+
+    async def exhausted(self, key: str, limit: Limit, tally: Tally) -> None:
+        """Called once when this instance's own count first refuses a caller."""
 
     def warn(self, error: StoreError) -> None:
         """Log the first failure of the store, and no later one."""

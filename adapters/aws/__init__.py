@@ -1,0 +1,5 @@
+"""AWS Lambda: `handler = lambda_handler(server)`."""
+
+from mcplet.adapters.aws.function import lambda_handler
+
+__all__ = ["lambda_handler"]

@@ -1,0 +1,201 @@
+"""Calling a server in tests, through the real wire code and with no network."""
+
+import asyncio
+from base64 import b64encode
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import count
+from secrets import token_urlsafe
+from typing import Any, Self, TypeVar
+
+import httpx
+from fastapi import FastAPI
+from pydantic_core import from_json
+from starlette.types import Receive, Scope, Send
+
+from mcplet import schemas
+from mcplet.app import as_app, endpoints
+from mcplet.assets import AssetStore
+from mcplet.errors import SetupError
+from mcplet.lifespan import Lifespan
+from mcplet.protocol.envelope import CAPABILITIES_KEY, LOG_LEVEL_KEY, MODERN, NAMED_BY, VERSION_KEY
+from mcplet.runtime import RUNTIME_KEY, Runtime
+from mcplet.server import Server
+
+T = TypeVar("T")
+
+MAX_ROUNDS = 20
+
+
+class CallError(Exception):
+    """The server answered with a JSON-RPC error."""
+
+    def __init__(self, status: int, error: Mapping[str, Any]) -> None:
+        super().__init__(f"{error['message']} (code {error['code']}, HTTP {status})")
+        self.status = status
+        self.code: int = error["code"]
+        self.data: Any = error.get("data")
+
+
+@dataclass
+class Result:
+    """What a tool call gave."""
+
+    content: list[dict[str, Any]]
+    structured: Any = None
+    is_error: bool = False
+    notifications: list[dict[str, Any]] = field(default_factory=list)
+    """The progress and log messages that came before it."""
+
+    @property
+    def text(self) -> str:
+        """The first text block."""
+        return next((block["text"] for block in self.content if block["type"] == "text"), "")
+
+
+def _header_value(value: object) -> str:
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    is_plain = text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?")
+    return text if is_plain else f"=?base64?{b64encode(text.encode()).decode()}?="
+
+
+def modern_request(
+    method: str,
+    params: Mapping[str, Any] | None = None,
+    request_id: int | str = 1,
+    tool: Mapping[str, Any] | None = None,
+) -> tuple[dict[str, str], dict[str, Any]]:
+    """The headers and the body of a 2026-07-28 request. `tool` is the definition of the tool that it calls."""
+    params = dict(params or {})
+    params["_meta"] = {VERSION_KEY: MODERN, CAPABILITIES_KEY: {}} | params.get("_meta", {})
+    headers = {
+        "content-type": "application/json",
+        "accept": "application/json, text/event-stream",
+        "mcp-protocol-version": MODERN,
+        "mcp-method": method,
+    }
+    if NAMED_BY.get(method) in params:
+        headers["mcp-name"] = _header_value(params[NAMED_BY[method]])
+    for name, path in schemas.mirrored_arguments(tool["inputSchema"], "The tool") if tool else ():
+        value = params.get("arguments")
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is not None:
+            headers[f"mcp-param-{name}"] = _header_value(value)
+    return headers, {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
+
+
+def messages(content_type: str, body: bytes) -> list[Any]:
+    """The messages in a response, whether it is JSON or an event stream."""
+    if not content_type.startswith("text/event-stream"):
+        return [from_json(body)]
+    return [from_json(line[5:]) for line in body.splitlines() if line.startswith(b"data:") and line[5:].strip()]
+
+
+class Client:
+    """A 2026-07-28 client of a `Server` or a FastAPI app. In a `with` block, the app's lifespan runs too.
+
+    Args:
+        settings: `MCP_*` variables and other bindings. The real environment is not read.
+        assets: What `ctx.assets` reads.
+        answer: Takes each `{"method", "params"}` that the server asks, and returns the response.
+            Without it, the client declares that it cannot be asked.
+    """
+
+    def __init__(
+        self,
+        target: Server | FastAPI,
+        *,
+        settings: Mapping[str, str] | None = None,
+        assets: AssetStore | None = None,
+        headers: Mapping[str, str] | None = None,
+        answer: Callable[[dict[str, Any]], Mapping[str, Any]] | None = None,
+        address: str = "127.0.0.1",
+    ) -> None:
+        self._app = as_app(target)
+        found = next(endpoints(self._app), None)
+        if found is None:
+            raise SetupError("The app has no MCP endpoint; call mount(app, server).")
+        self._path, self._server = found[0], found[1].server
+        self._answer = answer
+        self._ids = count(1)
+        self.runtime = Runtime({"MCP_STATE_KEY": token_urlsafe(), "MCP_LOG": "off", **(settings or {})}, assets)
+        self._thread = ThreadPoolExecutor(1)  # so that an async test can call it too
+        self._loop = asyncio.new_event_loop()
+        self._lifespan = Lifespan(self._app)
+        transport = httpx.ASGITransport(self._serve, client=(address, 0))
+        self._http = httpx.AsyncClient(transport=transport, base_url="https://mcp.test", headers=headers)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope[RUNTIME_KEY], scope["state"] = self.runtime, dict(self._lifespan.state or {})
+        await self._app(scope, receive, send)
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        return self._thread.submit(self._loop.run_until_complete, work).result()
+
+    def __enter__(self) -> Self:
+        self._run(self._lifespan.start())
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._run(self._lifespan.stop())
+        self._loop.close()
+        self._thread.shutdown()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_loop"):
+            self._loop.close()
+
+    def http(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Any HTTP request to the app, with the options of `httpx.request`."""
+        return self._run(self._http.request(method, path, **options))
+
+    def request(self, method: str, params: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The result of any method, after as many rounds of questions as it takes."""
+        return self._converse(method, dict(params or {}), [])
+
+    def _converse(self, method: str, params: dict[str, Any], notifications: list[Any]) -> dict[str, Any]:
+        able = {"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}} if self._answer else {}
+        params["_meta"] = {CAPABILITIES_KEY: able, LOG_LEVEL_KEY: "debug", "progressToken": 1} | params.get("_meta", {})
+        tool = self._server.tools.get(params.get("name", "")) if method == "tools/call" else None
+        for _ in range(MAX_ROUNDS):
+            headers, body = modern_request(method, params, next(self._ids), tool.definition if tool else None)
+            response = self.http("POST", self._path, headers=headers, json=body)
+            *before, reply = messages(response.headers["content-type"], response.content)
+            notifications += before
+            if "error" in reply:
+                raise CallError(response.status_code, reply["error"])
+            result: dict[str, Any] = reply["result"]
+            if result["resultType"] != "input_required" or self._answer is None:
+                return result
+            params["inputResponses"] = {key: self._answer(asked) for key, asked in result["inputRequests"].items()}
+            params["requestState"] = result["requestState"]
+        raise SetupError(f"The call still asks after {MAX_ROUNDS} rounds; a question must read the same on each run.")
+
+    def call_tool(self, name: str, arguments: Mapping[str, Any] | None = None, /, **more: Any) -> Result:
+        notifications: list[Any] = []
+        result = self._converse("tools/call", {"name": name, "arguments": {**(arguments or {}), **more}}, notifications)
+        return Result(result["content"], result.get("structuredContent"), result.get("isError", False), notifications)
+
+    def read_resource(self, uri: str) -> list[dict[str, Any]]:
+        return list(self.request("resources/read", {"uri": uri})["contents"])
+
+    def get_prompt(self, name: str, arguments: Mapping[str, str] | None = None, /, **more: str) -> list[dict[str, Any]]:
+        return list(self.request("prompts/get", {"name": name, "arguments": {**(arguments or {}), **more}})["messages"])
+
+    def list_tools(self) -> list[dict[str, Any]]:
+        return list(self._listed("tools"))
+
+    def list_resources(self) -> list[dict[str, Any]]:
+        return list(self._listed("resources"))
+
+    def list_prompts(self) -> list[dict[str, Any]]:
+        return list(self._listed("prompts"))
+
+    def _listed(self, kind: str) -> Iterator[dict[str, Any]]:
+        page = self.request(f"{kind}/list")
+        yield from page[kind]
+        while "nextCursor" in page:
+            page = self.request(f"{kind}/list", {"cursor": page["nextCursor"]})
+            yield from page[kind]
