@@ -100,12 +100,13 @@ def install_wheels(
         run([*command, "--python", python, "--target", target], failure, cwd=cwd)
 
 
-def wheels(name: str, requirements: Sequence[str], python: str | Path = sys.executable) -> Path:
+def wheels(name: str, requirements: Sequence[str], python: str | Path = sys.executable, compiled: bool = False) -> Path:
     """A cached folder of packages that `python` can import."""
+    options = ["--compile-bytecode"] * compiled
     return cached(
         name,
-        (requirements, run([python, "-VV"], f"{python} does not run")),
-        lambda folder: install_wheels(folder, requirements, f"Could not install {name}", python=python),
+        (requirements, _ask(str(python), "-VV")),
+        lambda folder: install_wheels(folder, requirements, f"Could not install {name}", *options, python=python),
     )
 
 
@@ -119,6 +120,7 @@ def conda(name: str, specs: Sequence[str], failure: str) -> Path:
     return folder if sys.platform == "win32" else folder / "bin"
 
 
+@cache
 def _ask(program: str | None, *arguments: str) -> str:
     if program is None:
         return ""
