@@ -45,6 +45,8 @@ class Tool:
             if key not in _ANNOTATIONS:
                 raise SetupError(f"{owner} has the annotation {key!r}; the protocol knows {', '.join(_ANNOTATIONS)}.")
         self.scopes = check_scopes(scopes.split() if isinstance(scopes, str) else list(scopes))
+        is_trusted = function.hints.get("return") is results.Encoded
+        self.has_written_schema = input_schema is not None or (output_schema is not None and not is_trusted)
         if input_schema is None:
             self._read_arguments, input_schema = function.arguments()
         else:

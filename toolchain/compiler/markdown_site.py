@@ -117,5 +117,6 @@ def read_site(source: Path, files: Iterable[SourceFile], base_url: str | None, r
             if address is not None and address == text_of(address, 1000):
                 article.address = address
                 article.public_url = base_url and base_url + quoted_path(address)
+            report.uncited += bool(base_url) and article.public_url is None
             articles.append(article)
     return articles

@@ -69,6 +69,7 @@ class Report:
 
     left_out: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
+    uncited: int = 0  # pages whose address under the base URL is not known
     templated: int = 0  # pages with shortcodes or includes that only their generator can expand
 
     def warn(self, name: str, problem: str) -> None:

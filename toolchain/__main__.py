@@ -1,0 +1,3 @@
+from mcplet.toolchain.cli import main
+
+main()

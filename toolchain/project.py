@@ -1,0 +1,171 @@
+"""From the user's settings to a server that can be run here or packaged."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastapi import FastAPI
+
+from mcplet.app import endpoints
+from mcplet.errors import SetupError
+from mcplet.infra.workload import Code, Workload
+from mcplet.server import Server
+from mcplet.site.format import MANIFEST, Manifest
+from mcplet.site.pages import STATIC_SUFFIXES
+from mcplet.site.service import with_site
+from mcplet.toolchain import console, user_code
+from mcplet.toolchain.compiler.tables import manifest_in
+from mcplet.toolchain.options import Options, as_name
+
+_GENERIC_FOLDERS = {
+    "content",
+    "docs",
+    "doc",
+    "public",
+    "site",
+    "_site",
+    "dist",
+    "build",
+    "_build",
+    "html",
+    "src",
+    "out",
+}
+MAX_WARNINGS = 20
+
+
+@dataclass
+class Project:
+    workload: Workload
+    target: Server | FastAPI
+    server: Server
+    scratch: Path
+
+
+def build_bundle(options: Options, source: Path, out: Path) -> Manifest:
+    from mcplet.toolchain.compiler.build import build
+
+    manifest, report = build(
+        source, out, base_url=options.base_url, serve_site=bool(options.serve_site), track=console.track
+    )
+    for warning in report.warnings[:MAX_WARNINGS]:
+        console.note(f"Warning: {warning}")
+    if len(report.warnings) > MAX_WARNINGS:
+        console.note(f"Warning: {len(report.warnings) - MAX_WARNINGS:,} more like these.")
+    console.say(f"Built {manifest.articles:,} article{'s' * (manifest.articles > 1)} from {source}.")
+    if +report.left_out:
+        console.say(
+            "Left out: " + ", ".join(f"{count:,} {reason}" for reason, count in (+report.left_out).most_common()) + "."
+        )
+    if report.uncited:
+        console.say(
+            f"{report.uncited:,} cite their Markdown mirror, since their address under the base URL is not certain."
+        )
+    if report.templated * 10 >= manifest.articles:
+        console.say(
+            f"Hint: {report.templated:,} pages have shortcodes or includes that only their generator can expand. "
+            "Build the site, and use the built site as SOURCE."
+        )
+    return manifest
+
+
+def _name(options: Options, server: Server | None) -> str:
+    if options.name:
+        return options.name
+    folders = reversed(options.source.resolve().parts) if options.source else ()
+    wish = (
+        server.name
+        if server
+        else next((part for part in folders if part.lower() not in _GENERIC_FOLDERS and part[0] != "."), "")
+    )
+    return as_name(wish)
+
+
+def _code(options: Options) -> tuple[Code, Server | FastAPI | None]:
+    code, target, before = Code(options.app, root=Path.cwd()), None, set(sys.modules)
+    modules = []
+    if options.app:
+        target = user_code.load(options.app)
+        modules.append(options.app.partition(":")[0])
+    if options.worker:
+        if not options.worker.is_file() or options.worker.resolve().parent not in user_code.import_roots():
+            raise SetupError(f"--worker must name a Python file in this folder or in src/, not {options.worker}.")
+        code.worker = options.worker.name
+        modules.append(options.worker.stem)
+    if modules:
+        code.files, code.imports = user_code.find_files(modules, sorted(set(sys.modules) - before))
+        code.files |= user_code.included_files(options.include or ())
+        code.requirements = user_code.declared_requirements()
+    if target:
+        code.has_site = any(server.site for server in _servers(target))
+        code.has_written_schemas = any(
+            tool.has_written_schema for server in _servers(target) for tool in server.tools.values()
+        )
+    return code, target
+
+
+def _servers(target: Server | FastAPI) -> list[Server]:
+    return [target] if isinstance(target, Server) else [endpoint.server for _, endpoint in endpoints(target)]
+
+
+def _add_content(options: Options, workload: Workload, scratch: Path) -> None:
+    if options.assets:
+        if not options.assets.is_dir():
+            raise SetupError(f"--assets must name a folder, and {options.assets} is none.")
+        workload.assets = user_code.data_files(options.assets, ["**"])
+    if options.public_assets and any(name.endswith(STATIC_SUFFIXES) for name in workload.assets):
+        raise SetupError("--public-assets would also publish the images and scripts under --assets; leave one out.")
+    if options.source:
+        bundle, manifest = options.source, manifest_in(options.source)
+        if manifest is None:
+            bundle = scratch / "bundle"
+            manifest = build_bundle(options, options.source, bundle)
+        elif options.serve_site and not manifest.serves_site:
+            raise SetupError(f"{bundle} was built without --serve-site; build it again with it.")
+        files = {name: bundle / name for name in (MANIFEST, *manifest.paths())}
+        if missing := next((path for path in files.values() if not path.is_file()), None):
+            raise SetupError(f"The bundle lacks {missing}; build it again.")
+        workload.manifest = manifest
+        workload.assets |= files
+    if options.public_assets and not (workload.manifest and workload.manifest.serves_site):
+        raise SetupError("--public-assets is for a site that this server serves; add --serve-site.")
+
+
+@contextmanager
+def prepared(options: Options) -> Iterator[Project]:
+    if not options.source and not options.app:
+        raise SetupError("There is nothing to serve; name a SOURCE folder, or pass --app MODULE:NAME.")
+    code, target = _code(options)
+    workload = Workload(
+        _name(options, target and _servers(target)[0]),
+        options.variables(),
+        options.secrets(),
+        code,
+        next(endpoints(target))[0] if isinstance(target, FastAPI) else "/mcp",
+        region=options.region,
+        architecture=str(options.architecture or Workload.architecture),
+        memory=options.memory or Workload.memory,
+        reserved_concurrency=options.reserved_concurrency,
+        s3=bool(options.s3),
+        paid=bool(options.paid),
+        wrangler=options.wrangler,
+    )
+    with tempfile.TemporaryDirectory(prefix="mcplet-") as scratch:
+        _add_content(options, workload, Path(scratch))
+        target = target or Server(workload.name, instructions=workload.instructions)
+        if workload.manifest:
+            with_site(target, workload.manifest_json)
+        _check_limits(workload, _servers(target))
+        yield Project(workload, target, _servers(target)[0], Path(scratch))
+
+
+def _check_limits(workload: Workload, servers: list[Server]) -> None:
+    known = {name for server in servers for name in (*server.tools, *server.catalog.known_methods)}
+    for limit in workload.settings.limits:
+        if limit.target and limit.target not in known:
+            raise SetupError(
+                f"The rate limit names {limit.target!r}, which is no tool or method of this server; correct it."
+            )

@@ -1,0 +1,69 @@
+"""S3 and DynamoDB on a local moto server."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import boto3
+import yaml
+
+from mcplet.infra import lambda_deploy, lambda_package, programs
+from mcplet.infra.workload import Workload
+from mcplet.toolchain.runtimes.processes import LOOPBACK, child, free_port, is_listening
+
+MOTO = "moto[server]==5.2.7"
+
+
+@contextmanager
+def moto(log: Path) -> Iterator[dict[str, str]]:
+    """The variables that point boto3 at it."""
+    env = dict(os.environ)
+    if not (find_spec("moto") and find_spec("flask_cors")):
+        env["PYTHONPATH"] = str(programs.wheels("moto", [MOTO], compiled=True))
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "-H", LOOPBACK, "-p", str(port)]
+    with child("moto", command, log=log, cwd=log.parent, env=env) as process:
+        process.wait_until(lambda: is_listening(port))
+        yield {
+            "AWS_ENDPOINT_URL": f"http://{LOOPBACK}:{port}",
+            "AWS_ACCESS_KEY_ID": "local",
+            "AWS_SECRET_ACCESS_KEY": "local",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+
+def client(service: str, variables: dict[str, str]) -> Any:
+    keys = variables["AWS_ACCESS_KEY_ID"], variables["AWS_SECRET_ACCESS_KEY"]
+    session = boto3.Session(*keys, region_name=variables["AWS_DEFAULT_REGION"])
+    return session.client(service, endpoint_url=variables["AWS_ENDPOINT_URL"])
+
+
+def make_table(variables: dict[str, str], name: str) -> None:
+    """The template's own table."""
+    template = yaml.safe_load((lambda_package.TEMPLATES / "template.yaml").read_bytes())
+    properties = template["Resources"]["Table"]["Properties"]
+    del properties["TimeToLiveSpecification"]
+    client("dynamodb", variables).create_table(TableName=name, **properties)
+
+
+@contextmanager
+def provided(workload: Workload, package: lambda_package.Package, log: Path) -> Iterator[dict[str, str]]:
+    """What the stack would give this function, as its variables. moto starts only if the function uses it."""
+    if not package.content and not workload.settings.limits:
+        yield {}
+        return
+    with moto(log) as variables:
+        if package.content:
+            s3 = client("s3", variables)
+            s3.create_bucket(Bucket="content")
+            lambda_deploy.upload(s3, "content", "site/", package.content)
+            variables["MCP_ASSETS"] = "s3://content/site"
+        if workload.settings.limits:
+            make_table(variables, "limits")
+            variables["MCP_RATE_TABLE"] = "limits"
+        yield variables

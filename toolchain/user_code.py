@@ -1,0 +1,192 @@
+"""The user's app: loading it, and finding the files and dependencies that go with it."""
+
+import ast
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from importlib import import_module, metadata
+from pathlib import Path
+
+from fastapi import FastAPI
+from packaging.requirements import InvalidRequirement, Requirement
+
+from mcplet.app import endpoints
+from mcplet.errors import SetupError
+from mcplet.infra import programs
+from mcplet.infra.contents import requirement_name
+from mcplet.server import Server
+from mcplet.toolchain.options import read_pyproject
+
+# A wildcard never takes these along. Naming one in full does.
+_SECRET_LIKE = re.compile(
+    r"(^|/)(\.|__pycache__/|node_modules/|id_(rsa|ed25519|ecdsa))|\.(env|pem|key|p12|pfx|tfstate|tfvars)$|(^|/)(secrets?|credentials?)\b",
+    re.IGNORECASE,
+)
+
+
+def import_roots() -> list[Path]:
+    return [root for root in (Path.cwd(), Path.cwd() / "src") if root.is_dir()]
+
+
+def _requirement_lines(path: Path, depth: int = 0) -> Iterator[str]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise SetupError(f"{path} cannot be read as UTF-8: {error}.") from None
+    for line in text.replace("\\\n", " ").splitlines():
+        line = re.sub(r"(^|\s)(#.*|--hash[= ]\S+)", "", line).strip()
+        nested = re.match(r"(?:-r|--requirement)[\s=]+(.+)", line)
+        if nested and depth < 10:
+            yield from _requirement_lines(path.parent / nested[1], depth + 1)
+        elif line and line != "-e .":
+            yield line
+
+
+def declared_requirements() -> list[str]:
+    """From pyproject.toml, else requirements.txt. mcplet itself is never among them."""
+    project = read_pyproject().get("project", {})
+    if project.get("name") == "mcplet":  # its own repository, whose dependencies are the toolchain's
+        return []
+    listed = Path("requirements.txt")
+    lines = project.get("dependencies") or (_requirement_lines(listed) if listed.is_file() else [])
+    return [
+        line
+        for line in lines
+        if requirement_name(line) != "mcplet" and not re.search(r"[/=]mcplet(\.git|-\d|[@#/]|$)", line)
+    ]
+
+
+def _is_installed(line: str) -> bool:
+    try:
+        requirement = Requirement(line)
+        if requirement.marker is None or requirement.marker.evaluate():
+            metadata.version(requirement.name)
+    except metadata.PackageNotFoundError:
+        return False
+    except InvalidRequirement:
+        pass
+    return True
+
+
+def load(reference: str) -> Server | FastAPI:
+    module, _, name = reference.partition(":")
+    if not name.isidentifier() or not all(part.isidentifier() for part in module.split(".")):
+        raise SetupError(f"--app must look like server:server (a module, then a name in it), not {reference!r}.")
+    sys.path[:0] = map(str, import_roots())
+    requirements = declared_requirements()
+    if not all(map(_is_installed, requirements)):  # mcplet is often installed as a tool, apart from the project
+        sys.path.append(str(programs.wheels("your-dependencies", requirements)))
+    try:
+        target = getattr(import_module(module), name, None)
+    except Exception as error:
+        raise SetupError(_import_failure(module, error)) from None
+    if not isinstance(target, Server | FastAPI):
+        found = "nothing" if target is None else f"a {type(target).__name__}"
+        raise SetupError(f"{reference} names {found}; --app takes an mcplet Server or a FastAPI app.")
+    if isinstance(target, FastAPI) and not any(endpoints(target)):
+        raise SetupError(f"{reference} has no MCP endpoint; call mcplet.mount(app, server).")
+    return target
+
+
+def _import_failure(module: str, error: Exception) -> str:
+    if isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
+        return f"There is no module {module} in {Path.cwd()}; run this from your project's folder."
+    own = [frame for frame in traceback.extract_tb(error.__traceback__) if _local_name(Path(frame.filename))]
+    place = f"{os.path.relpath(own[-1].filename)}, line {own[-1].lineno}" if own else f"Importing {module} failed"
+    remedy = "; declare it in pyproject.toml" if isinstance(error, ModuleNotFoundError) else ""
+    return (
+        f"{place}: {error}" if isinstance(error, SetupError) else f"{place}: {type(error).__name__}: {error}{remedy}."
+    )
+
+
+def _local_name(path: Path) -> str | None:
+    """A project file's name inside a package."""
+    if path.is_absolute() and "site-packages" not in path.parts and not path.is_relative_to(sys.base_prefix + "/lib"):
+        for root in reversed(import_roots()):
+            if path.is_relative_to(root):
+                return path.relative_to(root).as_posix()
+    return None
+
+
+def _module_files(module: str) -> list[Path] | None:
+    """The module's file and those of its packages, or None if it is not the project's."""
+    parts = module.split(".")
+    for root in import_roots():
+        top = root / parts[0]
+        is_loaded_elsewhere = (
+            getattr(sys.modules.get(parts[0]), "__file__", None) and not (top / "__init__.py").is_file()
+        )
+        if top.with_suffix(".py").is_file() or (top.is_dir() and not is_loaded_elsewhere):
+            stems = [root.joinpath(*parts[:length]) for length in range(1, len(parts) + 1)]
+            return [
+                path for stem in stems for path in (stem / "__init__.py", stem.with_suffix(".py")) if path.is_file()
+            ]
+    return None
+
+
+def _imports(node: ast.AST, package: Sequence[str], is_needed: bool = True) -> Iterator[tuple[str, bool]]:
+    """Each module that a file may import, and whether it would fail without it."""
+    if isinstance(node, ast.Import):
+        yield from ((alias.name, is_needed) for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        above = package[: len(package) - node.level + 1] if node.level else []
+        yield from ((".".join(filter(None, [*above, node.module, alias.name])), is_needed) for alias in node.names)
+    elif isinstance(node, ast.If) and re.fullmatch(
+        r"(\w+\.)?TYPE_CHECKING|__name__ == '__main__'", ast.unparse(node.test)
+    ):
+        for child in node.orelse:
+            yield from _imports(child, package, is_needed)
+    else:
+        for inner in ast.iter_child_nodes(node):
+            yield from _imports(inner, package, is_needed and not isinstance(node, ast.Try | ast.If))
+
+
+def find_files(modules: Sequence[str], loaded: Sequence[str]) -> tuple[dict[str, Path], dict[str, str]]:
+    """The project's files that these modules import, and the outside packages that those need.
+
+    `loaded` names the modules that importing the app brought in, which covers imports by a computed name.
+    """
+    files: dict[str, Path] = {}
+    outside: dict[str, str] = {}
+    waiting = [(module, "", False) for module in (*modules, *loaded)]
+    while waiting:
+        module, importer, is_needed = waiting.pop()
+        top = module.partition(".")[0]
+        paths = None if top in ("mcplet", "") else _module_files(module)
+        if paths is None and is_needed and top not in sys.stdlib_module_names:
+            outside.setdefault(top, importer)
+        for path in paths or ():
+            name = _local_name(path)
+            if name and name not in files:
+                files[name] = path
+                try:
+                    tree = ast.parse(path.read_bytes(), name)
+                except SyntaxError as error:
+                    raise SetupError(f"{name}, line {error.lineno}: {error.msg}.") from None
+                waiting += [(found, name, needed) for found, needed in _imports(tree, name.split("/")[:-1])]
+    return files, outside
+
+
+def data_files(root: Path, patterns: Sequence[str]) -> dict[str, Path]:
+    found = {}
+    for pattern in patterns:
+        if Path(pattern).is_absolute() or ".." in Path(pattern).parts or not pattern.strip("./"):
+            raise SetupError(f"The pattern {pattern!r} must name files inside the project, such as data/*.json.")
+        whole = (
+            f"{pattern.removesuffix('**').rstrip('/') or '.'}/**/*"
+            if (root / pattern.removesuffix("**")).is_dir()
+            else pattern
+        )
+        matches = {path.relative_to(root).as_posix(): path for path in sorted(root.glob(whole)) if path.is_file()}
+        if not matches:
+            raise SetupError(f"No file in {root} matches {pattern!r}; correct the pattern.")
+        for name, path in matches.items():
+            if name == pattern or (path.resolve().is_relative_to(root.resolve()) and not _SECRET_LIKE.search(name)):
+                found[name] = path
+    return found
+
+
+def included_files(patterns: Sequence[str]) -> dict[str, Path]:
+    return {_local_name(path) or name: path for name, path in data_files(Path.cwd(), patterns).items()}
