@@ -52,6 +52,8 @@ class Catalog:
         for feature in server.features.values():
             feature.install(self)
         self._legacy_methods = self.methods | {"initialize": self._initialize, "ping": _nothing}
+        if "resources" in self.capabilities:  # not advertised, since there is never a change to report
+            self._legacy_methods |= dict.fromkeys(("resources/subscribe", "resources/unsubscribe"), _nothing)
         if server.uses_context:
             self.capabilities["logging"] = {}
             self._legacy_methods["logging/setLevel"] = _set_level

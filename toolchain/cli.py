@@ -153,7 +153,7 @@ def compare(
     options: Options,
     requests_per_day: Annotated[int, Option(help="The traffic to price.", min=0)] = 10_000,
     sample: Annotated[list[str] | None, Option(help="Call a tool of yours.", metavar="TOOL=JSON")] = None,
-    logs: Annotated[
+    production: Annotated[
         list[Path] | None, Option(help="A wrangler tail capture, or Lambda's logs.", metavar="FILE")
     ] = None,
     rounds: Annotated[int, Option(help="How often each request is measured.", min=10)] = 150,
@@ -163,7 +163,7 @@ def compare(
     """Measure CPU on both runtimes, say if it fits the free plan, and price it."""
     from mcplet.toolchain.compare.command import compare
 
-    if not compare(options, requests_per_day, sample or [], logs or [], rounds, json, html):
+    if not compare(options, requests_per_day, sample or [], production or [], rounds, json, html):
         raise typer.Exit(1)
 
 

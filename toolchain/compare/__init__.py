@@ -1,0 +1,1 @@
+"""`mcplet compare`: CPU on each platform, whether it fits the free plan, and what it costs."""

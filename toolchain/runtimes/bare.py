@@ -37,7 +37,7 @@ class Isolates:
     child: Child
     ports: list[int]
     heap_port: int  # answers with the size of the first isolate's Python heap, in bytes
-    store_port: int  # `/calls` answers with the number of asset and KV calls so far
+    store_port: int  # `/calls` answers with the numbers of asset and KV calls since it was last asked
 
 
 def binary() -> Path:

@@ -57,7 +57,7 @@ def running(package: Path, port: int, variables: Mapping[str, str], log: Path | 
 def _answers(port: int) -> bool:
     """wrangler listens before the Worker has loaded. A preflight is not counted against any limit."""
     try:
-        httpx.options(f"http://{LOOPBACK}:{port}/mcp", timeout=2, trust_env=False)
+        httpx.options(f"http://{LOOPBACK}:{port}/mcp", timeout=30, trust_env=False)
     except httpx.TransportError:
         return False
     return True

@@ -1,0 +1,151 @@
+"""Sending requests in turn to several targets, and checking every answer."""
+
+import math
+import random
+import statistics
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic_core import to_json
+
+from mcplet.testing import messages, modern_request
+from mcplet.toolchain import console
+
+K = TypeVar("K", bound=Hashable)
+
+WARM_UP = 30
+MIN_SAMPLES = 5
+SECONDS_EACH = 6  # a slow request is sampled less often
+
+
+class WrongAnswer(Exception):
+    pass
+
+
+class Request(NamedTuple):
+    headers: dict[str, str]
+    body: bytes
+
+    @classmethod
+    def of(
+        cls, method: str, params: Mapping[str, Any] | None = None, tool: Mapping[str, Any] | None = None
+    ) -> "Request":
+        headers, body = modern_request(method, params, tool=tool)
+        return cls(headers, to_json(body))
+
+
+class Sample(NamedTuple):
+    cpu: float  # ms
+    wait: float  # ms of wall time beside that
+    asset_calls: int
+    limiter_calls: int
+
+
+class Answer(NamedTuple):
+    status: int
+    content_type: str
+    body: bytes
+
+
+Probe = Callable[[Request], tuple[Sample, Answer]]
+
+
+def result_of(answer: Answer) -> dict[str, Any]:
+    """An error is not a fast result."""
+    try:
+        message = messages(answer.content_type, answer.body)[-1]
+        result: dict[str, Any] = message.get("result") or {}
+        fault = message["error"]["message"] if "error" in message else None
+    except (ValueError, IndexError, AttributeError, TypeError):
+        raise WrongAnswer(f"HTTP {answer.status}, and no JSON-RPC message") from None
+    if result.get("isError"):
+        fault = next((block["text"] for block in result["content"] if "text" in block), "the tool failed")
+    elif result.get("resultType") == "input_required":
+        fault = "it asks the user, so one request does not run it"
+    if fault or answer.status != 200 or not result or message.get("id") != 1:
+        raise WrongAnswer(fault or f"HTTP {answer.status}, and no result for this request")
+    return result
+
+
+@dataclass
+class Case:
+    probe: Probe
+    requests: Sequence[Request]
+    check: Callable[[Answer], object] = result_of
+    turns: int = 1  # in each round; a process that is called less often has colder caches
+
+    def run(self, number: int = 0) -> Sample:
+        sample, answer = self.probe(self.requests[number % len(self.requests)])
+        self.check(answer)
+        return sample
+
+
+def interleave(cases: Mapping[K, Case], rounds: int, step: str) -> tuple[dict[K, list[Sample]], dict[K, str]]:
+    """Warm samples of each case, and why any case failed. Each round runs all in a new order, so drift hits all alike."""
+    samples: dict[K, list[Sample]] = {key: [] for key in cases}
+    spent = dict.fromkeys(cases, 0.0)
+    faults: dict[K, str] = {}
+    shuffler, budget = random.Random(0), SECONDS_EACH * max(rounds / 150, 1)
+    turns = [key for key, case in cases.items() for _ in range(case.turns)]
+    for number in console.track(range(WARM_UP + rounds), step):
+        for key in shuffler.sample(turns, len(turns)):
+            is_warming = number < WARM_UP
+            is_done = (
+                spent[key] > budget / 4 if is_warming else spent[key] > budget and len(samples[key]) >= MIN_SAMPLES
+            )
+            if is_done or key in faults:
+                continue
+            started = time.monotonic()
+            try:
+                sample = cases[key].run(number)
+            except WrongAnswer as error:
+                faults[key] = str(error)
+                continue
+            spent[key] += (time.monotonic() - started) / cases[key].turns
+            if not is_warming:
+                samples[key].append(sample)
+    return {key: found for key, found in samples.items() if key not in faults}, faults
+
+
+def percentile(values: Sequence[float], share: float) -> float:
+    return sorted(values)[math.ceil(share * len(values)) - 1]
+
+
+@dataclass
+class Row:
+    """One kind of request on one platform. Times are in ms."""
+
+    label: str
+    tool: str | None
+    samples: int
+    p50: float
+    p99: float
+    max: float
+    first: float | None = None
+    wait: float = 0
+    asset_calls: float = 0
+    limiter_calls: float = 0
+    is_typical: bool = True
+    failures: int = 0
+
+    @classmethod
+    def of(cls, label: str, tool: str | None, samples: Sequence[Sample], **more: Any) -> "Row":
+        cpu, wait, asset_calls, limiter_calls = zip(*samples, strict=True)
+        spread = statistics.median(cpu), percentile(cpu, 0.99), max(cpu)
+        calls = {"asset_calls": statistics.fmean(asset_calls), "limiter_calls": statistics.fmean(limiter_calls)}
+        return cls(label, tool, len(cpu), *spread, wait=statistics.median(wait), **calls, **more)
+
+
+@dataclass
+class Measurement:
+    """One platform's figures."""
+
+    empty: Row
+    rows: list[Row]
+    cold_start: float
+    empty_cold_start: float
+    memory_mb: float
+    empty_memory_mb: float
+    faults: dict[str, str]

@@ -1,0 +1,131 @@
+"""Which requests to send: discovery, the lists, the site's typical and worst cases, and the user's samples."""
+
+import asyncio
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from mcplet.assets import AssetStore
+from mcplet.errors import SetupError
+from mcplet.server import Server
+from mcplet.site import listing, words
+from mcplet.site.bundle import Bundle, Cache
+from mcplet.site.format import ORIGIN, Manifest, Page, page_key
+from mcplet.toolchain.compare.meter import Request
+from mcplet.toolchain.project import Project
+
+TYPICAL = 25  # articles drawn at random
+
+Arguments = Mapping[str, Any]
+
+
+@dataclass
+class Kind:
+    label: str
+    tool: str | None
+    requests: list[Request]
+    is_cached: bool = True
+    is_typical: bool = True
+
+
+class _Files(AssetStore):
+    def __init__(self, files: Mapping[str, Path]) -> None:
+        self.files = files
+
+    async def fetch(self, paths: Sequence[str]) -> Sequence[bytes | None]:
+        return [self.files[path].read_bytes() for path in paths]
+
+
+def _calls(server: Server, tool: str, arguments: Sequence[Arguments]) -> list[Request]:
+    definition = server.tools[tool].definition
+    return [Request.of("tools/call", {"name": tool, "arguments": given}, definition) for given in arguments]
+
+
+async def _pages(manifest: Manifest, files: Mapping[str, Path]) -> tuple[list[Page], Page]:
+    """Some articles, and the one with the most to read."""
+    cache, store = Cache(1 << 28), _Files(files)
+    chooser = random.Random(0)
+    chosen = set(chooser.sample(range(manifest.articles), min(TYPICAL, manifest.articles)))
+    typical, largest, seen, number = [], b"", 0, 0
+    while rows := await listing.read_rows(bundle := Bundle(manifest, store, cache), listing.EVERYTHING, [number]):
+        for record in await bundle.require([page_key(facts[1]) for facts in from_json(rows[0].facts)]):
+            if seen in chosen:
+                typical.append(Page(*record.split(b"\0")))
+            largest, seen = max(largest, record, key=len), seen + 1
+        number += 1
+    return typical, Page(*largest.split(b"\0"))
+
+
+def _text(field: bytes) -> str:
+    return str(from_json(b'"%b"' % field.replace(ORIGIN, b"")))
+
+
+def _query(page: Page, length: int) -> str:
+    """Words from the middle of an article, as a question about it would have them."""
+    found = words.chunks(_text(page.text))
+    return " ".join(found[len(found) // 2 :][:length])[: 12 * length] or _text(page.title)
+
+
+def _site_kinds(server: Server, manifest: Manifest, files: Mapping[str, Path]) -> list[Kind]:
+    typical, largest = asyncio.run(_pages(manifest, files))
+    slugs, biggest = [_text(page.slug) for page in typical], _text(largest.slug)
+    queries = [query for page in typical for query in (_text(page.title), _query(page, 6))]
+    sections = [{"slug": biggest, "section": section["id"]} for section in from_json(largest.sections)[-1:]]
+    cases: dict[str, tuple[list[Arguments], str, list[Arguments]]] = {
+        "list_articles": (
+            [{}],
+            "by prefix",
+            [{"prefix": slug[: len(slug) // 2 + 1]} for slug in slugs if slug.isprintable()] or [{}],
+        ),
+        "get_article": ([{"slug": slug} for slug in slugs], "largest", [{"slug": biggest}, *sections]),
+        "search": (
+            [{"query": query} for query in queries],
+            "long query",
+            [{"query": _query(page, 60), "limit": 20} for page in typical],
+        ),
+        "fetch": ([{"id": slug} for slug in slugs], "largest", [{"id": biggest}]),
+    }
+    kinds = []
+    for tool, (usual, hard_label, hard) in cases.items():
+        kinds += [
+            Kind(f"{tool}, cached", tool, _calls(server, tool, usual), is_typical=False),
+            Kind(f"{tool}, uncached", tool, _calls(server, tool, usual), is_cached=False),
+            Kind(
+                f"{tool}, {hard_label}, uncached", tool, _calls(server, tool, hard), is_cached=False, is_typical=False
+            ),
+        ]
+    return kinds
+
+
+def read_samples(in_file: Mapping[str, Any], on_command_line: Sequence[str]) -> dict[str, list[Arguments]]:
+    samples: dict[str, list[Arguments]] = {}
+    for text in on_command_line:
+        tool, _, arguments = text.partition("=")
+        try:
+            samples.setdefault(tool.strip(), []).append({**from_json(arguments or "{}")})
+        except (ValueError, TypeError):
+            raise SetupError(f"""--sample must look like 'order={{"number": 1}}', not {text!r}.""") from None
+    return {tool: given if isinstance(given, list) else [given] for tool, given in in_file.items()} | samples
+
+
+def plan(project: Project, samples: Mapping[str, list[Arguments]]) -> tuple[list[Kind], list[str]]:
+    """The kinds of request, and the tools that are not called for want of a sample."""
+    server, workload = project.server, project.workload
+    for tool in samples.keys() - server.tools.keys():
+        raise SetupError(
+            f"There is a sample for {tool!r}, but the server's tools are {', '.join(server.tools) or 'none'}."
+        )
+    methods = ["server/discover", *(method for method in server.catalog.methods if method.endswith("/list"))]
+    kinds = [Kind(method, None, [Request.of(method)], is_typical=method == "tools/list") for method in methods]
+    if workload.manifest:
+        kinds += _site_kinds(server, workload.manifest, workload.assets)
+    for tool, given in samples.items():
+        kinds += [
+            Kind(tool if len(given) == 1 else f"{tool}, sample {number}", tool, _calls(server, tool, [arguments]))
+            for number, arguments in enumerate(given, 1)
+        ]
+    return kinds, [tool for tool in server.tools if tool not in {kind.tool for kind in kinds}]
