@@ -1,0 +1,75 @@
+"""mcplet beside its peers on the Lambda runtime."""
+
+import shutil
+import statistics
+from contextlib import ExitStack
+from pathlib import Path
+
+from bench import chart, common
+from mcplet.infra import lambda_package, programs
+from mcplet.infra.workload import ENTRY
+from mcplet.toolchain.compare import on_lambda
+from mcplet.toolchain.compare.meter import Case
+from mcplet.toolchain.compare.on_workerd import is_ok
+from mcplet.toolchain.serve import unpacked_function
+
+PEERS = {
+    "official SDK": ("official_peer", ["mcp==2.4.1", "mangum==0.22.0"]),
+    "FastMCP": ("fastmcp_peer", ["fastmcp==4.2.12", "mangum==0.22.0"]),
+    "awslabs": ("awslabs_peer", ["awslabs.mcp-lambda-handler==0.1.15"]),
+}
+QUIET = {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_LOG_LEVEL": "ERROR"}
+OURS, LARGE, FLOOR = "mcplet", "mcplet, site ×10", "empty handler"
+COLD_STARTS = 15
+
+
+def _peer(task: Path, module: str, requirements: list[str]) -> tuple[Path, str]:
+    programs.install_wheels(
+        task, requirements, f"Could not install {module}", python=programs.python(lambda_package.PYTHON)
+    )
+    for name in (module, "peer_tools", "shop"):
+        shutil.copy(common.SERVERS / f"{name}.py", task)
+    (task / "articles.json").write_text(common.articles_json())
+    lambda_package.compile_bytecode(task)
+    return task, f"{module}.handler"
+
+
+def main(scratch: Path, rounds: int, chart_file: Path | None) -> None:
+    functions = {name: _peer(scratch / module, module, needs) for name, (module, needs) in PEERS.items()}
+    for name, times in {OURS: 1, LARGE: 10}.items():
+        with common.ours(common.site(scratch, times)) as project:
+            (scratch / f"ours{times}").mkdir()
+            functions[name] = unpacked_function(project.workload, scratch / f"ours{times}")[1], f"{ENTRY}.handler"
+    functions[FLOOR] = scratch / "floor", on_lambda.plain_function(scratch / "floor", on_lambda.EMPTY_FUNCTION)
+
+    def case(name: str, probe: on_lambda.Metered, request: str) -> Case:
+        return Case(probe, common.REQUESTS[request], is_ok) if name == FLOOR else common.case(probe, request)
+
+    with ExitStack() as stack:
+        probes = {
+            name: stack.enter_context(on_lambda.metered(*function, QUIET)) for name, function in functions.items()
+        }
+        cases = {
+            (name, request): case(name, probe, request) for name, probe in probes.items() for request in common.REQUESTS
+        }
+        warm = common.run(cases, rounds, "Lambda")
+        memory = {name: probe.memory_mb for name, probe in probes.items()}
+    starts: dict[str, list[float]] = {name: [] for name in functions}
+    for _ in range(COLD_STARTS):
+        for name, function in functions.items():
+            with on_lambda.metered(*function, QUIET) as probe:
+                case(name, probe, "typed tool").run()
+            starts[name].append(probe.total)
+    cold = {name: statistics.median(found) for name, found in starts.items()}
+    print("\n| Lambda | cold start, ms | memory, MB |\n|---|---|---|")
+    for name in functions:
+        print(f"| {name} | {cold[name]:.0f} | {memory[name]:.0f} |")
+    common.targets([
+        *((f"{request}, to {peer}", warm[OURS, request] / warm[peer, request], most)
+          for peer, most in {"official SDK": 0.5, "FastMCP": 0.25}.items() for request in common.REQUESTS),
+        ("cold start, to official SDK", cold[OURS] / cold["official SDK"], 0.55),
+        *((f"{request}, site ×10", warm[LARGE, request] / warm[OURS, request], 1.1) for request in common.REQUESTS),
+        ("cold start, site ×10", cold[LARGE] / cold[OURS], 1.1),
+    ])  # fmt: skip
+    if chart_file:
+        chart_file.write_text(chart.bars(warm, [OURS, *PEERS], list(common.REQUESTS)), encoding="utf-8")

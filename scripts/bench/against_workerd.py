@@ -1,0 +1,60 @@
+"""mcplet beside the floors and stock FastAPI in workerd. The other peers need `cryptography`, which Workers lacks."""
+
+import shutil
+import statistics
+from contextlib import ExitStack
+from pathlib import Path
+
+from bench import common
+from mcplet.infra import worker_package
+from mcplet.toolchain.compare.clock import ProcessClock
+from mcplet.toolchain.compare.meter import Case
+from mcplet.toolchain.compare.on_workerd import EMPTY, EMPTY_WORKER, is_ok, plain_worker, probe
+from mcplet.toolchain.runtimes import bare
+
+OURS, LARGE, STOCK, TUNED, SCRIPT = "mcplet", "mcplet, site ×10", "stock FastAPI", "tuned empty handler", "JavaScript"
+UNCACHED = {"MCP_CACHE_BYTES": "0"}
+NEW_ISOLATES = 9
+
+
+def main(scratch: Path, rounds: int) -> None:
+    packages = {
+        SCRIPT: plain_worker(scratch / "js", 'export default { fetch: () => new Response("ok") };', main="worker.js"),
+        EMPTY: plain_worker(scratch / "empty", EMPTY_WORKER),
+        TUNED: plain_worker(scratch / "tuned", (common.SERVERS / "tuned_worker.py").read_text()),
+        STOCK: plain_worker(scratch / "stock", (common.SERVERS / "stock_worker.py").read_text(), ["fastapi"]),
+    }
+    shutil.copy(common.SERVERS / "shop.py", packages[STOCK] / "src")
+    for name, times in {OURS: 1, LARGE: 10}.items():
+        with common.ours(common.site(scratch, times)) as project:
+            packages[name] = scratch / f"worker{times}"
+            worker_package.build(project.workload, packages[name])
+    served = {OURS: list(common.REQUESTS), LARGE: list(common.REQUESTS), STOCK: list(common.REQUESTS)[:2]}
+
+    def case(name: str, isolate: int, request: str) -> Case:
+        """Every process gets about as many requests in a round, so none has warmer caches."""
+        send = probe(running[name], isolate)
+        return common.case(send, request) if name in served else Case(send, common.REQUESTS["tools/list"], is_ok, 3)
+
+    with ExitStack() as stack:
+        running, start_up = {}, {}
+        for name, package in packages.items():
+            running[name] = stack.enter_context(bare.isolates(package, [UNCACHED] * (1 + NEW_ISOLATES)))
+            start_up[name] = ProcessClock(running[name].child.process.pid).once_idle() / (1 + NEW_ISOLATES)
+        cases = {(name, request): case(name, 0, request) for name in packages for request in served.get(name, ["any"])}
+        warm = common.run(cases, rounds, "workerd")
+        firsts = [
+            {name: case(name, 1 + new, "typed tool").run().cpu for name in packages} for new in range(NEW_ISOLATES)
+        ]
+    first = {name: statistics.median(found[name] for found in firsts) for name in packages}
+    print("\n| workerd | first request, ms | restoring an isolate, ms |\n|---|---|---|")
+    for name in packages:
+        print(f"| {name} | {first[name]:.1f} | {start_up[name]:.0f} |")
+    common.targets([
+        *((f"{request}, to the empty handler", warm[OURS, request] / warm[EMPTY, "any"], most)
+          for request, most in zip(common.REQUESTS, (2, 2, 2.5), strict=True)),
+        *((f"{request}, to stock FastAPI", warm[OURS, request] / warm[STOCK, request], 1) for request in served[STOCK]),
+        ("first request, to the empty handler's", first[OURS] / first[EMPTY], 1),
+        *((f"{request}, site ×10", warm[LARGE, request] / warm[OURS, request], 1.1) for request in common.REQUESTS),
+        ("cold start, site ×10", (start_up[LARGE] + first[LARGE]) / (start_up[OURS] + first[OURS]), 1.1),
+    ])  # fmt: skip

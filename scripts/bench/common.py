@@ -1,0 +1,101 @@
+"""What the benchmark's parts share: content, requests, and the table of targets."""
+
+import json
+import random
+import statistics
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import Any
+
+from mcplet.toolchain.compare.meter import Answer, Case, Request, Sample, WrongAnswer, interleave, percentile, result_of
+from mcplet.toolchain.options import Options
+from mcplet.toolchain.project import Project, build_bundle, prepared
+
+SERVERS = Path(__file__).with_name("servers")
+ARTICLES, ASKED, ARTICLE_SIZE = 100, 40, 20_000
+
+Key = tuple[str, str]  # server, request
+
+
+def article(number: int) -> str:
+    chance = random.Random(number)
+    words = [
+        f"{chance.choice('bdklmnprst')}{chance.choice('aeiou')}{'lorem ipsum'[size % 5 :][:size]}".split()[0]
+        for size in range(1, 9)
+    ]
+    text = f"# Article {number}\n\n"
+    while len(text) < ARTICLE_SIZE:
+        text += f'## Step {len(text)}\n\n{" ".join(chance.choices(words, k=300))} — "quoted", and `code`.\n\n'
+    return text[:ARTICLE_SIZE]
+
+
+def site(scratch: Path, times: int) -> Path:
+    """A bundle of articles of 20 KB."""
+    bundle = scratch / f"bundle{times}"
+    if not bundle.exists():
+        source = scratch / f"site{times}"
+        source.mkdir()
+        for number in range(ARTICLES * times):
+            (source / f"a{number}.md").write_text(article(number), encoding="utf-8")
+        build_bundle(Options(), source, bundle)
+    return bundle
+
+
+def articles_json() -> str:
+    return json.dumps({f"a{number}": article(number) for number in range(ASKED)})
+
+
+@contextmanager
+def ours(bundle: Path) -> Iterator[Project]:
+    """With default settings, so the request log is on."""
+    for module in ("ours", "shop"):
+        sys.modules.pop(module, None)
+    with chdir(SERVERS), prepared(Options(source=bundle, app="ours:server")) as project:
+        yield project
+
+
+def calls(tool: str, arguments: Sequence[Mapping[str, Any]]) -> list[Request]:
+    return [Request.of("tools/call", {"name": tool, "arguments": given}) for given in arguments]
+
+
+REQUESTS = {
+    "tools/list": [Request.of("tools/list")],
+    "typed tool": calls("order", [{"number": number, "verbose": number % 2 == 0} for number in range(ASKED)]),
+    "20 KB article": calls("get_article", [{"slug": f"a{number}"} for number in range(ASKED)]),
+}
+_PROOF = {"tools/list": "order", "typed tool": "shipped"}
+
+
+def case(probe: Any, request: str, turns: int = 1) -> Case:
+    def check(answer: Answer) -> None:
+        text = json.dumps(result_of(answer))
+        if len(text) < ARTICLE_SIZE if request == "20 KB article" else _PROOF[request] not in text:
+            raise WrongAnswer(f"not the answer to {request}: {text[:200]}")
+
+    return Case(probe, REQUESTS[request], check, turns)
+
+
+def run(cases: Mapping[Key, Case], rounds: int, step: str) -> dict[Key, float]:
+    """Print each case's CPU, and return the medians."""
+    samples, faults = interleave(cases, rounds, step)
+    if faults:
+        raise SystemExit(f"Wrong answers: {faults}")
+    print(f"\n| {step} | request | p50, ms | p99, ms | asset reads |\n|---|---|---|---|---|")
+    for (server, request), found in samples.items():
+        reads = [sample.asset_calls for sample in found]
+        print(
+            f"| {server} | {request} | {median(found):.3f} | {percentile([s.cpu for s in found], 0.99):.3f} | {statistics.median(reads):g} to {max(reads)} |"
+        )
+    return {key: median(found) for key, found in samples.items()}
+
+
+def median(samples: Sequence[Sample]) -> float:
+    return statistics.median(sample.cpu for sample in samples)
+
+
+def targets(rows: Sequence[tuple[str, float, float]]) -> None:
+    print("\n| Ratio | measured | at most | |\n|---|---|---|---|")
+    for name, ratio, most in rows:
+        print(f"| {name} | {ratio:.2f} | {most:g} | {'holds' if ratio <= most else 'MISSED'} |")

@@ -1,0 +1,6 @@
+from shop import order
+
+from mcplet import Server
+
+server = Server("bench")
+server.tool(order)

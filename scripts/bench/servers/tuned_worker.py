@@ -1,0 +1,12 @@
+"""The least that a Python Worker can do, with the same shortcuts through the SDK that mcplet takes."""
+
+from typing import Any
+
+import js
+from workers import WorkerEntrypoint
+
+
+class Default(WorkerEntrypoint):
+    @staticmethod
+    async def fetch(request: Any) -> Any:
+        return js.Response.new("ok")
