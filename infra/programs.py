@@ -110,14 +110,18 @@ def wheels(name: str, requirements: Sequence[str], python: str | Path = sys.exec
     )
 
 
-def conda(name: str, specs: Sequence[str], failure: str) -> Path:
+def conda(name: str, specs: Sequence[str], failure: str, afterwards: Callable[[Path], object] | None = None) -> Path:
     """The folder that holds the programs of some conda-forge packages."""
+
+    def programs_in(folder: Path) -> Path:
+        return folder if sys.platform == "win32" else folder / "bin"
 
     def fill(folder: Path) -> None:
         run([sys.executable, "-c", _CONDA_INSTALL, wheels("installer", [RATTLER]), folder, *specs], failure)
+        if afterwards:
+            afterwards(programs_in(folder))
 
-    folder = cached(name, specs, fill)
-    return folder if sys.platform == "win32" else folder / "bin"
+    return programs_in(cached(name, specs, fill))
 
 
 @cache
@@ -135,8 +139,11 @@ def python(version: str) -> Path:
         if found and _ask(found, "-c", probe) == f"cpython-{version.replace('.', '')}":
             return Path(found)
     failure = f"Python {version} is needed and could not be fetched; put python{version} on PATH"
-    folder = conda(f"python{version}", [f"python {version}.*", "python-gil"], failure)
-    return folder / ("python.exe" if sys.platform == "win32" else "python")
+    name = "python.exe" if sys.platform == "win32" else "python"
+    # Lambda's standard library has its bytecode, and a cold start here should not pay for compiling it.
+    script = "import compileall, os; compileall.compile_dir(os.path.dirname(os.__file__), quiet=2, workers=0)"
+    specs = [f"python {version}.*", "python-gil"]
+    return conda(f"python{version}", specs, failure, lambda folder: run([folder / name, "-c", script], failure)) / name
 
 
 @cache

@@ -54,24 +54,18 @@ class Workload:
 
     def entry_module(self, adapter: str, function: str, last_line: str) -> str:
         """The module that the platform loads. It names the server `target`."""
-        lines = ['"""Written by `mcplet package`."""', "", f"from mcplet.adapters.{adapter} import {function}"]
+        imports = [f"from mcplet.adapters.{adapter} import {function}"]
         if self.code.reference:
-            module, _, name = self.code.reference.partition(":")
-            lines += [
-                "from importlib import import_module",
-                "",
-                f"target = getattr(import_module({module!r}), {name!r})",
-            ]
+            imports.append("from {} import {} as target".format(*self.code.reference.split(":")))
+            steps = []
         else:
-            lines += [
-                "from mcplet import Server",
-                "",
-                f"target = Server({self.name!r}, instructions={self.instructions!r})",
-            ]
+            imports.append("from mcplet import Server")
+            steps = [f"target = Server({self.name!r}, instructions={self.instructions!r})"]
         if self.manifest:
-            lines.insert(3, "from mcplet.site.service import with_site")
-            lines.append(f"with_site(target, {self.manifest_json!r})")
-        return "\n".join([*lines, last_line, ""])
+            imports.append("from mcplet.site.service import with_site")
+            steps.append(f"with_site(target, {self.manifest_json!r})")
+        head = ['"""Written by `mcplet package`."""', "", "import gc", "", "gc.disable()  # start-up makes little garbage", ""]
+        return "\n".join([*head, *imports, "", *steps, last_line, "gc.enable()", ""])
 
     @property
     def manifest_json(self) -> str:

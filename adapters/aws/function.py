@@ -3,15 +3,16 @@
 import asyncio
 import gc
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from fastapi import FastAPI
 from mangum import Mangum
+from mangum.protocols import HTTPCycle
 from pydantic_core import to_json
-from starlette.types import Receive, Scope, Send
 
 from mcplet.adapters.aws.events import Event
+from mcplet.adapters.aws.loop import EagerLoop
 from mcplet.app import as_app
 from mcplet.assets import AssetStore
 from mcplet.lifespan import Lifespan
@@ -53,30 +54,32 @@ class LambdaRuntime(Runtime):
         return function(**arguments)
 
 
+class _Handler(Mangum):
+    def __init__(self, app: FastAPI, runtime: LambdaRuntime) -> None:
+        self.loop = EagerLoop()
+        asyncio.set_event_loop(self.loop)
+        super().__init__(app, lifespan="off", custom_handlers=[Event])  # type: ignore[list-item]
+        self.runtime = runtime
+        self.start_up = Lifespan(app)
+
+    def __call__(self, event: Any, context: Any) -> dict[str, Any]:
+        """As Mangum's own, but on our loop, which no `asyncio.run` elsewhere can take away."""
+        request = self.infer(event, context)
+        scope = request.scope
+        scope[RUNTIME_KEY], scope["state"] = self.runtime, dict(self.start_up.state or ())
+        cycle = HTTPCycle(scope, request.body)
+        self.loop.finish(cycle.run(self.app))
+        return request({"status": cycle.status, "headers": cycle.headers, "body": cycle.body})
+
+
 def lambda_handler(target: Server | FastAPI, defaults: Mapping[str, str] | None = None) -> Callable[[Any, Any], Any]:
     """A handler for Function URL, HTTP API, REST API and ALB events.
 
     Args:
         defaults: `MCP_*` settings that hold unless the function's environment sets them.
     """
-    app = as_app(target)
-    runtime = LambdaRuntime({**(defaults or {}), **os.environ})
-    loop = asyncio.new_event_loop()
-    asyncio.set_event_loop(loop)
-    lifespan = Lifespan(app)
-    if app is target:
-        loop.run_until_complete(lifespan.start())
-
-    def serve(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        scope[RUNTIME_KEY] = runtime
-        scope["state"] = dict(lifespan.state or ())
-        return app(scope, receive, send)
-
-    mangum = Mangum(serve, lifespan="off", custom_handlers=[Event])  # type: ignore[arg-type, list-item]
+    handler = _Handler(as_app(target), LambdaRuntime({**(defaults or {}), **os.environ}))
+    if isinstance(target, FastAPI):
+        handler.loop.run_until_complete(handler.start_up.start())
     gc.freeze()  # all that start-up made stays, so no collection needs to walk it
-
-    def handler(event: Any, context: Any) -> Any:
-        asyncio.set_event_loop(loop)  # any `asyncio.run` in this thread unsets it
-        return mangum(event, context)
-
     return handler

@@ -30,8 +30,10 @@ def _peer(task: Path, module: str, requirements: list[str]) -> tuple[Path, str]:
     for name in (module, "peer_tools", "shop"):
         shutil.copy(common.SERVERS / f"{name}.py", task)
     (task / "articles.json").write_text(common.articles_json())
+    # The same start-up as mcplet's own entry module has.
+    (task / "entry.py").write_text(f"import gc\ngc.disable()\nfrom {module} import handler\ngc.freeze()\ngc.enable()\n")
     lambda_package.compile_bytecode(task)
-    return task, f"{module}.handler"
+    return task, "entry.handler"
 
 
 def main(scratch: Path, rounds: int, chart_file: Path | None) -> None:

@@ -1,6 +1,5 @@
 """The site tools for the peers, with their articles in memory, and how a peer's app best runs on Lambda."""
 
-import gc
 import json
 from pathlib import Path
 from typing import Any
@@ -50,5 +49,4 @@ def on_lambda(app: Any) -> Any:
 
     app.state.holder = loop.create_task(hold())
     loop.run_until_complete(started.wait())
-    gc.freeze()
     return Mangum(app, lifespan="off")
