@@ -64,7 +64,14 @@ class Workload:
         if self.manifest:
             imports.append("from mcplet.site.service import with_site")
             steps.append(f"with_site(target, {self.manifest_json!r})")
-        head = ['"""Written by `mcplet package`."""', "", "import gc", "", "gc.disable()  # start-up makes little garbage", ""]
+        head = [
+            '"""Written by `mcplet package`."""',
+            "",
+            "import gc",
+            "",
+            "gc.disable()  # start-up makes little garbage",
+            "",
+        ]
         return "\n".join([*head, *imports, "", *steps, last_line, "gc.enable()", ""])
 
     @property

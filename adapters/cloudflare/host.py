@@ -1,6 +1,5 @@
 """What Workers gives the handler, by way of `mcplet_host.mjs`."""
 
-import struct
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -45,13 +44,8 @@ class WorkerAssets(AssetStore):
         if not names.replace("\n", "").replace("/", "").isalnum() or not names.isascii():
             # The asset server redirects any spelling but that of encodeURIComponent.
             names = "\n".join(quote(path, safe="/!'()*") for path in paths)
-        whole: bytes = (await _answer(self.host.assets(names), "Reading the Worker's assets")).to_bytes()
-        found: list[bytes | None] = []
-        at = 4 * len(paths)
-        for length in struct.unpack_from(f"<{len(paths)}i", whole):
-            found.append(None if length < 0 else whole[at : at + length])
-            at += max(length, 0)
-        return found
+        found = await _answer(self.host.assets(names), "Reading the Worker's assets")
+        return [None if buffer is None else buffer.to_bytes() for buffer in found]
 
 
 class WorkerNamespace:

@@ -72,19 +72,18 @@ export function log(line) {
   console.log(line);
 }
 
-async function asset(path) {
-  const response = await env.ASSETS.fetch(`https://assets.invalid/${path}`);
-  if (response.status === 200) return response.bytes();
+async function asset(store, path) {
+  const response = await store.fetch(`https://assets.invalid/${path}`);
+  if (response.status === 200) return response.arrayBuffer();
   await response.body?.cancel();
-  if (response.status === 404) return null;
+  if (response.status === 404) return undefined;
   throw new Error(`HTTP ${response.status} for ${path}`);
 }
 
-// `paths` has a percent-encoded path on each line. The answer is each length, or -1 if missing, then the contents.
-export async function assets(paths) {
-  const found = await Promise.all(paths.split("\n").map(asset));
-  const lengths = Int32Array.from(found, (bytes) => bytes?.length ?? -1);
-  return join([new Uint8Array(lengths.buffer), ...found.filter(Boolean)]);
+// `paths` has a percent-encoded path on each line.
+export function assets(paths) {
+  const store = env.ASSETS;
+  return Promise.all(paths.split("\n").map((path) => asset(store, path)));
 }
 
 async function inTime(work) {

@@ -13,7 +13,7 @@ from zlib import crc32
 from mcplet.site.format import Key
 from mcplet.site.words import fold, title_words
 
-CUT = 400  # a common term keeps this many of its best postings at hand; a filter may call for the rest
+CUT = 256  # a common term keeps this many of its best postings at hand; a filter may call for the rest
 LANGUAGE_SHIFT = 22  # a posting's id is its language's number, then its article's place in slug order
 ARTICLE_MASK = (1 << LANGUAGE_SHIFT) - 1
 
@@ -21,7 +21,11 @@ RARITY = Key("words", "\0rarity")
 
 
 def group(word: str) -> str:
-    return word[:3]
+    return word[:4]
+
+
+def stem_of(term: str) -> str:
+    return term.partition(":")[0]
 
 
 def word_key(word: str) -> Key:
@@ -34,7 +38,7 @@ def postings_key(word: str, term: str) -> Key:
 
 
 def all_postings_key(term: str) -> Key:
-    return Key("words", "\0" + term.partition(":")[0][:5], term)
+    return Key("words", "\0" + stem_of(term)[:5], term)
 
 
 def title_key(title: str) -> Key:

@@ -1,9 +1,9 @@
 """The `search` tool: one round of reads for the words, and one for the hits."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from heapq import nlargest
-from itertools import chain, islice
+from collections.abc import Container, Iterable, Sequence
+from itertools import chain, compress, islice
+from operator import itemgetter
 
 from mcplet.errors import ToolError
 from mcplet.site import index, words
@@ -17,6 +17,7 @@ MAX_RESULTS = 50
 USUAL_RESULTS = 10  # the reads for this many are always kept back
 MAX_WORDS = 12
 MAX_FILTERED_WORDS = 5  # a filter can double a word's reads
+ENOUGH_CANDIDATES = 200
 MAX_QUERY = 50_000
 MAX_CHUNKS = 600
 MAX_TITLE = 400
@@ -29,19 +30,18 @@ async def search(bundle: Bundle, query: str, limit: int, wanted: Filter) -> byte
     ranges = await _allowed_ids(bundle, wanted)
     chosen = await _telling_words(bundle, query, MAX_WORDS if ranges is None else MAX_FILTERED_WORDS)
     titles, *known = await bundle.get_many([index.title_key(query[:MAX_TITLE]), *map(index.word_key, chosen)])
-    lists: dict[str, Postings] = {}
-    for word, terms in zip(chosen, known, strict=True):
-        for term in terms.decode().split(" ") if terms else words.terms(word, bundle.manifest.languages):
-            if term not in lists and (record := bundle.at_hand(index.postings_key(word, term))):
-                lists[term] = Postings.decode(record)
+    lists = await _postings(bundle, chosen, known)
     if ranges is not None:
         await _uncut(bundle, lists, ranges)
-    scores = _scores(lists.values(), ranges)
+    scores, members = _scores(lists.values(), ranges)
     named = _named(titles, query, scores, ranges) if titles else []
-    best = nlargest(min(limit, MAX_RESULTS), scores, scores.__getitem__)
+    best = _best(scores, min(limit, MAX_RESULTS))
     ranked = list(dict.fromkeys(named + best))[: min(limit, MAX_RESULTS)]
-    places = [(found, 0 if found in named else _passage(found, lists.values())) for found in ranked]
-    return b'{"results":[%b]}' % b",".join(await _hits(bundle, places))
+    places = [
+        (found, 0 if found in named else _passage(found, [postings for postings, has in members if found in has]))
+        for found in ranked
+    ]
+    return b'{"results":[%b]}' % await _hits(bundle, places)
 
 
 async def _allowed_ids(bundle: Bundle, wanted: Filter) -> list[range] | None:
@@ -68,6 +68,22 @@ async def _telling_words(bundle: Bundle, query: str, most: int) -> list[str]:
     return found
 
 
+async def _postings(bundle: Bundle, chosen: Sequence[str], known: Sequence[bytes | None]) -> dict[str, Postings]:
+    """By term. `known` has the terms of each word that the site uses; any other word is stemmed here."""
+    lists: dict[str, Postings] = {}
+    elsewhere = []
+    for word, terms in zip(chosen, known, strict=True):
+        for term in terms.decode().split(" ") if terms else words.terms(word, bundle.manifest.languages):
+            if term not in lists and (record := bundle.at_hand(index.postings_key(word, term))):
+                lists[term] = Postings.decode(record)
+            elif not terms and index.group(stem := index.stem_of(term)) != index.group(word):
+                elsewhere.append((term, index.postings_key(stem, term)))  # such as "cats", on a site with only "cat"
+    if elsewhere:
+        found = await bundle.get_many(_affordable(bundle, [key for _, key in elsewhere], MAX_READS - USUAL_RESULTS))
+        lists |= {term: Postings.decode(record) for (term, _), record in zip(elsewhere, found, strict=False) if record}
+    return lists
+
+
 def _spans(postings: Postings, ranges: Sequence[range]) -> list[slice]:
     return [slice(bisect_left(postings.ids, ids.start), bisect_left(postings.ids, ids.stop)) for ids in ranges]
 
@@ -80,12 +96,14 @@ async def _uncut(bundle: Bundle, lists: dict[str, Postings], ranges: Sequence[ra
         if postings.articles > len(postings.ids)
         and sum(span.stop - span.start for span in _spans(postings, ranges)) < MAX_RESULTS
     ]
-    keys = _affordable(bundle, map(index.all_postings_key, short), MAX_READS - USUAL_RESULTS)
+    keys = _affordable(bundle, list(map(index.all_postings_key, short)), MAX_READS - USUAL_RESULTS)
     lists.update(zip(short, map(Postings.decode, await bundle.require(keys)), strict=False))
 
 
-def _affordable(bundle: Bundle, keys: Iterable[Key], budget: int) -> list[Key]:
+def _affordable(bundle: Bundle, keys: list[Key], budget: int) -> list[Key]:
     """The first keys, up to a number of shards. Cached ones count too, so that an answer never rests on the cache."""
+    if len(bundle.touched) + len(keys) <= budget:
+        return keys
     paths, taken = set(bundle.touched), []
     for key in keys:
         paths.add(bundle.path(key))
@@ -95,18 +113,37 @@ def _affordable(bundle: Bundle, keys: Iterable[Key], budget: int) -> list[Key]:
     return taken
 
 
-def _scores(lists: Iterable[Postings], ranges: Sequence[range] | None) -> dict[int, int]:
+def _scores(
+    lists: Iterable[Postings], ranges: Sequence[range] | None
+) -> tuple[dict[int, int], list[tuple[Postings, Container[int]]]]:
+    """Each candidate's score, and which candidates each list has.
+
+    The rarest terms name the candidates. Once there are enough, commoner terms only add to their scores.
+    """
     scores: dict[int, int] = {}
-    get = scores.get
-    for postings in sorted(lists, key=lambda postings: -len(postings.ids)):
+    members: list[tuple[Postings, Container[int]]] = []
+    for postings in sorted(lists, key=itemgetter(0)):
+        ids, weights = postings.ids, postings.weights
+        if len(scores) >= ENOUGH_CANDIDATES:
+            shared = scores.keys() & ids
+            for found in shared:
+                scores[found] += weights[bisect_left(ids, found)]
+            members.append((postings, shared))
+            continue
+        own: dict[int, int] = {}
         for span in [slice(None)] if ranges is None else _spans(postings, ranges):
-            pairs = zip(postings.ids[span], postings.weights[span], strict=True)
-            if scores:
-                for found, weight in pairs:
-                    scores[found] = get(found, 0) + weight
-            else:
-                scores.update(pairs)
-    return scores
+            own.update(zip(ids[span], weights[span], strict=True))
+        for found in own.keys() & scores.keys():
+            own[found] += scores[found]
+        scores.update(own)
+        members.append((postings, own))
+    return scores, members
+
+
+def _best(scores: dict[int, int], count: int) -> list[int]:
+    """In wasm, sorting plain numbers in C is quicker than a heap in Python."""
+    least = sorted(scores.values())[-count] if len(scores) > count else 0
+    return sorted(compress(scores, map(least.__le__, scores.values())), key=scores.__getitem__, reverse=True)[:count]
 
 
 def _named(record: bytes, query: str, scores: dict[int, int], ranges: Sequence[range] | None) -> list[int]:
@@ -125,7 +162,7 @@ def _passage(found: int, lists: Iterable[Postings]) -> int:
     clues = []
     for _, ids, masks, places, weights in lists:
         at = bisect_left(ids, found)
-        if at < len(ids) and ids[at] == found and masks[at]:
+        if masks[at]:
             clues.append((~places[at] & 1, weights[at], places[at], masks[at]))
     if not clues:
         return 0
@@ -147,16 +184,14 @@ def _passage(found: int, lists: Iterable[Postings]) -> int:
     return chunk * CHUNK_PASSAGES + best
 
 
-async def _hits(bundle: Bundle, places: Sequence[tuple[int, int]]) -> list[bytes]:
+async def _hits(bundle: Bundle, places: Sequence[tuple[int, int]]) -> bytes:
     group = bundle.manifest.hit_group
-    keys = (hits_key(found & ARTICLE_MASK, passage // CHUNK_PASSAGES, group) for found, passage in places)
-    hits, size = [], 100
+    keys = [hits_key(found & ARTICLE_MASK, passage // CHUNK_PASSAGES, group) for found, passage in places]
+    hits = []
     for record, (_, passage) in zip(await bundle.require(_affordable(bundle, keys, MAX_READS)), places, strict=False):
         number = passage % CHUNK_PASSAGES + 1
         fields = record.split(b"\0", number + 1)
-        hit = b"".join((fields[0], fields[number]))
-        size += wire_size(hit) + 1
-        if size > MAX_BLOCK:
-            break
-        hits.append(hit)
-    return hits
+        hits.append(fields[0] + fields[number])
+    while wire_size(joined := b",".join(hits)) > MAX_BLOCK - 100:
+        hits.pop()
+    return joined

@@ -12,7 +12,7 @@ from mcplet.site.format import CHUNK_PASSAGES, Key, hits_key, pack
 from mcplet.site.index import ARTICLE_MASK, CUT, LANGUAGE_SHIFT, Postings
 from mcplet.toolchain.compiler.model import Article, Passage
 from mcplet.toolchain.compiler.page_records import anchor_of
-from mcplet.toolchain.compiler.tables import SHARD_SIZE, Tables, encoded, escaped
+from mcplet.toolchain.compiler.tables import SHARD_SIZES, Tables, encoded, escaped
 
 K1, B = 1.2, 0.75
 # How many times a word counts in each place, where it counts once in the text.
@@ -37,7 +37,7 @@ class Indexer:
         size = sum(
             300 + sum(len(passage.text) + 30 for passage in article.passages[:CHUNK_PASSAGES]) for article in articles
         )
-        self.hit_group = max(SHARD_SIZE * len(articles) // size, 1)
+        self.hit_group = max(SHARD_SIZES["hits"] * len(articles) // size, 1)
 
     def _terms_of(self, chunk: str, language: str) -> tuple[str, ...]:
         found = []
@@ -117,6 +117,7 @@ class Indexer:
             frequencies[term] = len(flat) // _COLUMNS
             peers = population[term.rpartition(":")[2]] or len(self.lengths)
             records[term] = self._weigh(term, flat, norms, max(peers, frequencies[term]))
+            self.tables.put(index.postings_key(index.stem_of(term), term), records[term])
         commonness = {}
         for word, own in sorted(self.own_terms.items()):
             possible = own | {self.term(word, language) for language in self.languages}

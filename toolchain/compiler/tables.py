@@ -14,8 +14,14 @@ from mcplet.errors import SetupError
 from mcplet.site.format import FORMAT, MANIFEST, ORIGIN, Key, Manifest, Table, write_shard
 from mcplet.toolchain.compiler.model import ORIGIN_MARK
 
-# On Workers a read costs as much as 100 KB more of one, so small records share a file.
-SHARD_SIZE = 32 << 10
+# Small records share a file. A search reads many shards and uses little of each, so its own are smaller.
+SHARD_SIZES: dict[Table, int] = {
+    "pages": 16 << 10,
+    "lists": 16 << 10,
+    "files": 32 << 10,
+    "words": 4 << 10,
+    "hits": 6 << 10,
+}
 MAX_SHARDS = 3000  # for each table, which leaves room under the free plan's 20,000 files
 
 
@@ -61,7 +67,7 @@ class Tables:
     def finish(self, **facts: Any) -> Manifest:
         counts: dict[str, int] = {}
         for table, records in self.records.items():
-            count = counts[table] = min(sum(map(len, records.values())) // SHARD_SIZE + 1, MAX_SHARDS)
+            count = counts[table] = min(sum(map(len, records.values())) // SHARD_SIZES[table] + 1, MAX_SHARDS)
             shards = defaultdict(list)
             for key, value in records.items():
                 shards[key.shard(count)].append((key.digest(), value))
