@@ -1,5 +1,6 @@
 """Where a function reads its content."""
 
+import errno
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -52,6 +53,8 @@ class FolderStore(AssetStore):
                 raise StoreError(f"The asset folder {self.folder} does not exist.") from None
             return None
         except OSError as error:
+            if error.errno == errno.ENAMETOOLONG:
+                return None
             raise StoreError(f"Cannot read the asset {path}: {error.strerror}.") from error
 
 

@@ -121,7 +121,7 @@ def _from_file() -> dict[str, Any]:
             near = "".join(
                 f"; did you mean {near.replace('_', '-')}" for near in difflib.get_close_matches(name, known, 1)
             )
-            raise SetupError(f"[tool.mcplet] has no setting {key!r}{near and near + '?' or '.'}")
+            raise SetupError(f"[tool.mcplet] has no setting {key!r}{(near and near + '?') or '.'}")
         values[name] = value
     return values
 

@@ -1,0 +1,51 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from mcplet.infra import programs
+from tests.support import RUNTIMES, served
+
+UNSCORED = ["http-header-validation", "http-custom-header-server-validation", "json-schema-2020-12"]
+BASELINE = Path(__file__).with_name("baseline.yml")
+
+
+@pytest.fixture(scope="module", params=RUNTIMES)
+def suite(request, npm_clients):
+    with served("--app", "tests.conformance.server:server", on=request.param) as server:
+
+        def run(out, *options):
+            program = npm_clients / "@modelcontextprotocol/conformance/dist/index.js"
+            command = [programs.node(), program, "server", "--url", server.url, "-o", out, *options]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+            assert done.returncode == 0, done.stdout[-6000:]
+            return {
+                path.parent.name.removeprefix("server-").rsplit("-", 6)[0]: {
+                    check["status"] for check in json.loads(path.read_text())
+                }
+                for path in out.glob("*/checks.json")
+            }
+
+        yield run
+
+
+def passed(results):
+    return {
+        name for name, statuses in results.items() if "SUCCESS" in statuses and not statuses & {"FAILURE", "WARNING"}
+    }
+
+
+def test_2026(suite, tmp_path):
+    results = {
+        name: found
+        for name, found in suite(tmp_path, "--requirements", "2026-07-28").items()
+        if not name.startswith("tasks-")
+    }
+    assert passed(results) == results.keys() >= set(UNSCORED)
+    assert len(results) == 37 + len(UNSCORED)
+
+
+def test_2025(suite, tmp_path):
+    results = suite(tmp_path, "--requirements", "2025-11-25", "--expected-failures", BASELINE)
+    assert len(passed(results)) >= 25

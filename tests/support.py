@@ -1,0 +1,137 @@
+"""Running the command as a user does, and small sites to run it on."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from mcplet import FolderStore, Server
+from mcplet.site import add_site
+from mcplet.testing import Client, messages, modern_request
+from mcplet.toolchain.compiler.build import build
+from mcplet.toolchain.runtimes.processes import child
+
+ROOT = Path(__file__).parent.parent
+SITES = ROOT.parent / "shared" / "sites"
+RUNTIMES = ["local", "cloudflare", "lambda"]
+MCPLET = [sys.executable, "-m", "mcplet.toolchain"]
+
+
+def mcplet(*arguments, cwd=ROOT, env=None, command=MCPLET):
+    return subprocess.run(
+        [*command, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
+
+
+def refused(done, cause):
+    """One sentence and a non-zero exit."""
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    assert cause in done.stderr.splitlines()[-1], done.stderr
+    return True
+
+
+@dataclass
+class Served:
+    url: str
+    http: httpx.Client
+    log: Path
+    pid: int
+    on: str
+
+    @property
+    def origin(self):
+        return self.url.removesuffix("/mcp")
+
+    def post(self, method, params=None, headers=None):
+        sent, body = modern_request(method, params)
+        return self.http.post(self.url, headers=sent | (headers or {}), json=body)
+
+    def call(self, tool, arguments=None, headers=None):
+        response = self.post("tools/call", {"name": tool, "arguments": arguments or {}}, headers)
+        return messages(response.headers["content-type"], response.content)[-1]["result"]
+
+
+@contextmanager
+def served(*arguments, on="local", cwd=ROOT, env=None, command=MCPLET):
+    with tempfile.TemporaryDirectory() as scratch:
+        log = Path(scratch, "serve.log")
+        line = [*command, "serve", *map(str, arguments), "--on", on, "--port", "0"]
+        with child(
+            "mcplet serve", line, log=log, cwd=cwd, env=os.environ | {"TMPDIR": scratch} | (env or {})
+        ) as process:
+            process.wait_until(lambda: "VS Code:" in log.read_text(), 400)
+            url = re.search(r"Serving .* at (\S+)", log.read_text())[1]
+            with httpx.Client(base_url=url.removesuffix("/mcp"), timeout=60) as http:
+                yield Served(url, http, log, process.process.pid, on)
+            process.process.terminate()
+            process.process.wait(30)
+
+
+def write(folder, files):
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+class CountingStore(FolderStore):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.rounds = []
+
+    async def fetch(self, paths):
+        self.rounds.append(len(paths))
+        return await super().fetch(paths)
+
+
+class Site(Client):
+    """A client of a freshly built site, with the cache off."""
+
+    def __init__(self, source, out, settings=None, **options):
+        self.manifest, self.report = build(source, out, **options)
+        self.store, server = CountingStore(out), Server("site")
+        add_site(server, self.store).pin((out / "mcplet.json").read_text())
+        super().__init__(server, settings={"MCP_CACHE_BYTES": "0"} | (settings or {}))
+
+    def data(self, tool, **arguments):
+        self.store.rounds.clear()
+        result = self.call_tool(tool, arguments)
+        assert not result.is_error, result.text
+        return result
+
+    def articles(self, **filters):
+        page = self.data("list_articles", **filters).structured
+        found = page["articles"]
+        while "next_cursor" in page:
+            page = self.data("list_articles", cursor=page["next_cursor"]).structured
+            found += page["articles"]
+        return found
+
+    def slugs(self, **filters):
+        return [article["slug"] for article in self.articles(**filters)]
+
+    def facts(self, slug, **arguments):
+        return messages("", self.data("get_article", slug=slug, **arguments).content[1]["text"].encode())[0]
+
+    def text(self, slug, **arguments):
+        parts = range(1, self.facts(slug, **arguments)["parts"] + 1)
+        return "".join(self.data("get_article", slug=slug, part=part, **arguments).text for part in parts)
+
+    def hits(self, query, **arguments):
+        return self.data("search", query=query, **arguments).structured["results"]
+
+    def found(self, query, **arguments):
+        return [hit["id"] for hit in self.hits(query, **arguments)]
