@@ -94,6 +94,11 @@ class RateLimiter:
     async def exhausted(self, key: str, limit: Limit, tally: Tally) -> None:
         """Called once when this instance's own count first refuses a caller."""
 
+    @property
+    def is_paused(self) -> bool:
+        """After a failure, the store is left alone for a while."""
+        return self.clock() < (self._paused_until or 0)
+
     def warn(self, error: StoreError) -> None:
         """Log the first failure of the store, and no later one."""
         if self._paused_until is None:
@@ -101,7 +106,7 @@ class RateLimiter:
             logger.warning("The rate limit store failed, so this instance relies on its own counts: %s", error)
 
     async def _store_admits(self, key: str, limit: Limit, tally: Tally, now: float) -> bool:
-        if self._paused_until and now < self._paused_until:
+        if self.is_paused:
             return True
         try:
             return await self.consult(key, limit, tally)

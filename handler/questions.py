@@ -161,7 +161,7 @@ class Sample(Question[Sampled]):
 
     def read(self, response: dict[str, Any]) -> Sampled:
         content = response.get("content")
-        blocks = content if isinstance(content, list) else [content]
+        blocks: list[Any] = content if isinstance(content, list) else [content]
         if not all(isinstance(block, dict) for block in blocks) or not isinstance(response.get("model"), str):
             raise ValueError('it needs "content" and "model"')
         text = "".join(str(block.get("text", "")) for block in blocks if block.get("type") == "text")

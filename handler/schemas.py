@@ -59,7 +59,7 @@ def inline(schema: Schema) -> Schema:
             return [expand(item, inside) for item in node]
         if not isinstance(node, dict):
             return node
-        expanded = {}
+        expanded: Schema = {}
         for key, value in node.items():
             if key in _NAMED_CHILDREN:
                 expanded[key] = {name: expand(child, inside) for name, child in value.items()}
@@ -148,6 +148,10 @@ def checker(schema: Schema, owner: str) -> Callable[[Any], str | None]:
 
     def first_fault(value: Any) -> str | None:
         fault = next(validator.iter_errors(value), None)
-        return fault and f"{fault.json_path}: fails {fault.validator} {str(fault.validator_value)[:200]}"
+        return (
+            None
+            if fault is None
+            else (f"{fault.json_path}: fails {fault.validator} {str(fault.validator_value)[:200]}")
+        )
 
     return first_fault

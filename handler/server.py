@@ -90,13 +90,13 @@ class Server:
     @overload
     def tool(self, name: str | None = None, **options: Any) -> Callable[[F], F]: ...
 
-    def tool(
+    def tool(  # type: ignore[misc]
         self,
         function: Any = None,
         /,
         *,
         name: str | None = None,
-        title: str | None = None,  # type: ignore[misc]
+        title: str | None = None,
         description: str | None = None,
         annotations: Mapping[str, Any] | None = None,
         icons: Icons = None,
@@ -180,13 +180,13 @@ class Server:
     @overload
     def prompt(self, name: str | None = None, **options: Any) -> Callable[[F], F]: ...
 
-    def prompt(
+    def prompt(  # type: ignore[misc]
         self,
         function: Any = None,
         /,
         *,
         name: str | None = None,
-        title: str | None = None,  # type: ignore[misc]
+        title: str | None = None,
         description: str | None = None,
         icons: Icons = None,
     ) -> Any:

@@ -156,7 +156,9 @@ class Client:
         return self._converse(method, dict(params or {}), [])
 
     def _converse(self, method: str, params: dict[str, Any], notifications: list[Any]) -> dict[str, Any]:
-        able = {"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}} if self._answer else {}
+        able: dict[str, Any] = (
+            {"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}} if self._answer else {}
+        )
         params["_meta"] = {CAPABILITIES_KEY: able, LOG_LEVEL_KEY: "debug", "progressToken": 1} | params.get("_meta", {})
         tool = self._server.tools.get(params.get("name", "")) if method == "tools/call" else None
         for _ in range(MAX_ROUNDS):

@@ -55,7 +55,8 @@ def _keys(s3: Any, bucket: str, prefix: str) -> list[str]:
 def dry_run(workload: Workload, package: Package, say: Say) -> None:
     say(f"Would deploy the CloudFormation stack {workload.name} in {region_of(workload) or 'your default region'}:")
     say(
-        f"  a function ({workload.architecture}, {workload.memory} MB, a zip of {package.zip.stat().st_size / 1e6:.1f} MB)"
+        f"  a function ({workload.architecture}, {workload.memory} MB, a zip of "
+        f"{package.zip.stat().st_size / 1e6:.1f} MB)"
     )
     say("  its Function URL with two permissions, its role, and its log group")
     if workload.settings.limits:

@@ -136,8 +136,6 @@ def template(workload: Workload, package: Package) -> dict[str, Any]:
     }
     for name, value in defaults.items():
         parameters[name]["Default"] = value
-    if workload.secrets.get(TOKEN) is not None:  # packaged with a token, so it must not go up without one
-        parameters["Token"] = {"Type": "String", "NoEcho": True, "MinLength": 1, "Description": "MCP_TOKEN"}
     variables = document["Resources"]["Function"]["Properties"]["Environment"]["Variables"]
     for secret in sorted(workload.secrets.keys() - {TOKEN, STATE_KEY}):
         parameters[parameter_of(secret)] = {"Type": "String", "NoEcho": True, "Description": secret}
@@ -147,7 +145,10 @@ def template(workload: Workload, package: Package) -> dict[str, Any]:
 
 
 def _write_templates(workload: Workload, package: Package, out: Path) -> None:
-    (out / "template.yaml").write_text(yaml.safe_dump(template(workload, package), sort_keys=False), encoding="utf-8")
+    document = template(workload, package)
+    if workload.secrets.get(TOKEN) is not None:  # packaged with a token, so it must not go up without one
+        document["Parameters"]["Token"] = {"Type": "String", "NoEcho": True, "MinLength": 1, "Description": "MCP_TOKEN"}
+    (out / "template.yaml").write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
     if workload.settings.oauth_issuer:
         shutil.copyfile(TEMPLATES / "cloudfront.yaml", out / "cloudfront.yaml")
     contents.copy_files(package.content, out / "content")

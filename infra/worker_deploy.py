@@ -20,11 +20,12 @@ def _wrangler(package: Path, failure: str, *arguments: str | Path, **variables: 
     try:
         return programs.run([*programs.wrangler(), *arguments], failure, cwd=package, env=env)
     except SetupError as error:
-        if re.search("CLOUDFLARE_API_TOKEN environment variable|not authenticated|Not logged in", str(error)):
+        text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+        if re.search("CLOUDFLARE_API_TOKEN environment variable|not authenticated|Not logged in", text):
             raise SetupError(
                 "There are no Cloudflare credentials; set CLOUDFLARE_API_TOKEN or run `npx wrangler login`."
             ) from None
-        raise SetupError(re.sub(r"\W*Logs were written to.*|✘ \[ERROR\] ", "", str(error))) from None
+        raise SetupError(re.sub(r"\W*Logs were written to.*|✘ \[ERROR\] ", "", text)) from None
 
 
 def _running_bindings(package: Path) -> list[dict[str, Any]] | None:
@@ -65,7 +66,7 @@ def deploy(workload: Workload, package: Path, say: Say, *, is_public: bool = Fal
         secrets_file.write_text(json.dumps(secrets), encoding="utf-8")
         # Secrets that go up with the code are there from its first request.
         arguments: list[str | Path] = ["deploy", "--secrets-file", secrets_file] if secrets else ["deploy"]
-        _wrangler(package, "Cloudflare refused the deploy, and any older version still serves", *arguments,
+        _wrangler(package, "The deploy failed", *arguments,
                   WRANGLER_OUTPUT_FILE_PATH=str(events))  # fmt: skip
         targets = [
             target

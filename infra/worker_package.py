@@ -86,7 +86,10 @@ def _data_rules(names: Sequence[str]) -> list[dict[str, Any]]:
 
 def _config(workload: Workload) -> dict[str, Any]:
     settings = workload.settings
-    config = base_config() | {"name": workload.name, "main": f"src/{workload.code.worker or ENTRY + '.py'}"}
+    config: dict[str, Any] = base_config() | {
+        "name": workload.name,
+        "main": f"src/{workload.code.worker or ENTRY + '.py'}",
+    }
     config["vars"] = {OWNER_MARK: "1"} | workload.variables
     config["rules"] += _data_rules(list(workload.code.files))
     config["observability"]["enabled"] = settings.log

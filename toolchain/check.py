@@ -73,6 +73,7 @@ class _Probe:
         self.credentials = {"authorization": f"Bearer {token}"} if token else {}
         self.legacy_headers = _PLAIN
         self.eras: list[str] = []
+        self.advertised: list[str] = []
 
     def send(
         self, method: str, headers: dict[str, str], body: Any = None, url: str | None = None, seconds: float = SECONDS
@@ -184,6 +185,7 @@ class _Probe:
             yield Finding("FAULT" if is_broken else "note", MODERN, f"not served: server/discover gave {discovery}")
             return
         self.eras.append(MODERN)
+        self.advertised = [version for version in LEGACY if version in str(result["supportedVersions"])]
         missing = [key for key in ("resultType", "capabilities", "ttlMs", "cacheScope") if key not in result]
         yield _judge(not missing, MODERN, "server/discover answers", f"server/discover lacks {', '.join(missing)}")
         if "tools" in str(result.get("capabilities")):
@@ -225,8 +227,8 @@ class _Probe:
             }
             answers[offer] = self.legacy({"id": 0, "method": "initialize", "params": params})
         served = {offer: reply.member("result").get("protocolVersion") for offer, reply in answers.items()}
-        offer = next((offer for offer in LEGACY if served[offer]), None)
-        if offer is None:
+        offer = next((offer for offer in LEGACY if served[offer]), "")
+        if not offer:
             reply = answers[LEGACY[0]]
             yield Finding(
                 "FAULT" if reply.status >= 500 else "note", "2025 clients", f"not served: initialize gave {reply}"
@@ -238,8 +240,11 @@ class _Probe:
             reply.message.get("id") == 0, "request id", "0 is echoed", f"id 0 came back as {reply.message.get('id')!r}"
         )
         for wanted, given in served.items():
-            # Naming a version in any answer shows that the server has it.
-            if given != wanted and (given == MODERN or wanted in served.values()):
+            # Naming a version in any answer shows that the server has it, and it should give the newest it can.
+            has_better = any(
+                str(given) < version <= wanted for version in (*self.advertised, *map(str, served.values()))
+            )
+            if given == MODERN or (given and has_better):
                 yield Finding("FAULT", "initialize", f"answered {given} to an offer of {wanted}")
             else:
                 yield Finding(

@@ -21,7 +21,10 @@ def how_to_connect(name: str, url: str, has_token: bool, issuer: str | None) -> 
             access,
             "",
             f"Claude Code:  claude mcp add --transport http {name} {shlex.quote(url)}{header}",
-            f"Codex:        codex mcp add {name} --url {shlex.quote(url)}{' --bearer-token-env-var MCP_TOKEN' * has_token}",
+            (
+                f"Codex:        codex mcp add {name} --url "
+                f"{shlex.quote(url)}{' --bearer-token-env-var MCP_TOKEN' * has_token}"
+            ),
             f"Cursor:       {json.dumps({'mcpServers': {name: server}})}",
             f"VS Code:      {json.dumps({'servers': {name: server}})}",
             "",

@@ -38,7 +38,8 @@ def deploy(project: Project, to_cloudflare: bool, is_dry_run: bool, is_public: b
                 workload, lambda_deploy.deploy(workload, package, say, is_public=is_public), "AWS_ENDPOINT_URL"
             )
     say(
-        f"Would set the secrets {', '.join(dict.fromkeys([*workload.given_secrets, STATE_KEY]))}, and keep any that are there."
+        f"Would set the secrets {', '.join(dict.fromkeys([*workload.given_secrets, STATE_KEY]))}, and keep "
+        f"any that are there."
     )
     say("It would be locked." if workload.settings.locked else "It would be public, unless it already has a token.")
     return True

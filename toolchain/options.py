@@ -150,7 +150,8 @@ def _check(options: Options) -> None:
         raise SetupError("The OAuth issuer is empty, which would leave the server open; give its URL, or leave it out.")
     if options.name is not None and not NAME.fullmatch(options.name):
         raise SetupError(
-            f"The name {options.name!r} must be up to 40 lower-case letters, digits and hyphens, starting with a letter."
+            f"The name {options.name!r} must be up to 40 lower-case letters, digits and hyphens, starting with a "
+            f"letter."
         )
     if options.base_url is not None and not re.fullmatch(
         r"https?://[^\s/?#\"<>\\()]+(/[^\s?#\"<>\\()]*)?", options.base_url

@@ -140,7 +140,7 @@ def prepared(options: Options) -> Iterator[Project]:
         raise SetupError("There is nothing to serve; name a SOURCE folder, or pass --app MODULE:NAME.")
     code, target = _code(options)
     workload = Workload(
-        _name(options, target and _servers(target)[0]),
+        _name(options, _servers(target)[0] if target else None),
         options.variables(),
         options.secrets(),
         code,

@@ -1,14 +1,15 @@
 """A rate limiter for KV, which has no atomic update and, on the free plan, 1,000 writes a day.
 
-Each isolate counts exactly for itself. It shares its count when it first refuses a caller, and otherwise on one
-request in `SAMPLE`, chosen by chance. A caller who is spread thinly over many short-lived isolates leaves a trail
-of such marks, and is refused once there are more than a caller within the limit would plausibly leave.
+Each isolate counts exactly for itself. On one request in `SAMPLE`, chosen by chance, it leaves a mark in the caller's
+record, so a caller who is spread thinly over many short-lived isolates leaves a trail. The isolate that finds a caller
+over the limit adds it to one list of refused callers. That list, read once a minute, is all that most requests need.
 """
 
 import math
 import random
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Protocol
@@ -21,7 +22,11 @@ from mcplet.limits import Limit, RateLimiter, Tally
 SAMPLE = 200  # so the free plan's 100,000 requests cost 500 writes
 DOUBT = 0.005  # the chance of refusing a caller who uses the whole limit and no more
 LAG = 60  # KV's copies may be this many seconds old, so reading sooner tells nothing new
-MAX_MARKS = 64
+BUSY = 10  # from this many requests on, an isolate keeps an eye on the caller's record
+DAY = 86_400
+MAX_SHARES = 64
+MAX_REFUSED = 500
+REFUSED = "refused"
 
 
 class Namespace(Protocol):
@@ -45,33 +50,30 @@ def implausible(requests: int) -> int:
 
 @dataclass
 class Record:
-    """One caller's window, as KV holds it and as an isolate last saw it."""
+    """One caller's window, as an isolate last saw it."""
 
+    was_over: bool  # in the window before
     shares: dict[str, list[int]] = field(default_factory=dict)  # isolate -> [requests, marks]
-    was_over: bool = False  # in the window before
     read_at: float = -math.inf
     written_at: float = -math.inf
+
+    def sample(self, limit: Limit) -> int:
+        """One request in this many leaves a mark. A caller who was over the limit is watched more closely."""
+        return min(max(limit.requests // 3, SAMPLE // 10), SAMPLE) if self.was_over else SAMPLE
 
     def is_over(self, limit: Limit, isolate: str, own: int) -> bool:
         others = [share for name, share in self.shares.items() if name != isolate]
         if own + sum(requests for requests, _ in others) > limit.requests:
             return True
-        enough = implausible(max(limit.requests - own, 0))
-        return sum(marks for _, marks in others) >= (
-            min(enough, 1 + limit.requests // SAMPLE) if self.was_over else enough
-        )
+        marks = sum(marks for _, marks in others)
+        if self.was_over:  # no benefit of the doubt
+            return own + marks * self.sample(limit) > limit.requests
+        return marks >= implausible(max(limit.requests - own, 0))
 
-    def merge(self, stored: str, limit: Limit, ends: int) -> None:
-        try:
-            its_end, was_over, shares = from_json(stored)
-            shares = {str(name): [int(requests), int(marks)] for name, (requests, marks) in shares.items()}
-        except (ValueError, TypeError, AttributeError):
-            return
-        if its_end == ends:
-            self.was_over |= bool(was_over)
-            self.shares |= {name: max(share, self.shares.get(name, share)) for name, share in shares.items()}
-        elif its_end == ends - limit.seconds:
-            self.was_over |= Record(shares, bool(was_over)).is_over(limit, "", 0)
+    def merge(self, stored: str) -> None:
+        with suppress(ValueError, TypeError, AttributeError):
+            for name, (requests, marks) in from_json(stored).items():
+                self.shares[name] = max([int(requests), int(marks)], self.shares.get(name, [0, 0]))
 
 
 class KvLimiter(RateLimiter):
@@ -82,39 +84,63 @@ class KvLimiter(RateLimiter):
         self.namespace = namespace
         self.chance = chance or random.Random()
         self.isolate = f"{self.chance.getrandbits(32):x}"
+        self._refused: dict[str, int] = {}  # caller and limit -> the end of the last window in which it was refused
+        self._refused_read_at = -math.inf
 
     async def consult(self, key: str, limit: Limit, tally: Tally) -> bool:
         if limit.seconds <= LAG:
             return True
-        if not isinstance(tally.shared, Record):
-            tally.shared = Record()
-        record, name, now = tally.shared, _name(key, limit), self.clock()
-        is_sampled = self.chance.random() * SAMPLE < 1
-        if is_sampled or now - record.read_at >= LAG:
-            record.read_at = now
-            record.merge(await self.namespace.get(name), limit, tally.ends)
-        if record.is_over(limit, self.isolate, tally.admitted):
+        name, now = _name(key, limit), self.clock()
+        if now - self._refused_read_at >= LAG:
+            await self._read_refused()
+        refused_until = self._refused.get(name, 0)
+        if refused_until == tally.ends:
             return False
-        if is_sampled:
-            await self._share(name, limit, tally, record, 1)
+        if not isinstance(tally.shared, Record):
+            tally.shared = Record(was_over=refused_until == tally.ends - limit.seconds)
+        record, window = tally.shared, f"{name}:{tally.ends}"
+        is_sampled = self.chance.random() * record.sample(limit) < 1
+        if is_sampled or (tally.admitted >= BUSY and now - record.read_at >= LAG):
+            record.read_at = now
+            record.merge(await self.namespace.get(window))
+        if record.is_over(limit, self.isolate, tally.admitted):
+            await self.exhausted(key, limit, tally)
+            return False
+        if is_sampled or tally.admitted == SAMPLE * 3 // 4:  # a busy isolate may not live to refuse
+            record.shares[self.isolate] = [tally.admitted, record.shares.get(self.isolate, [0, 0])[1] + is_sampled]
+            if now - record.written_at >= 2:  # a key takes one write a second
+                record.written_at = now
+                largest = dict(sorted(record.shares.items(), key=lambda item: item[1], reverse=True)[:MAX_SHARES])
+                await self._write(window, largest, limit.seconds)
         return True
 
     async def exhausted(self, key: str, limit: Limit, tally: Tally) -> None:
-        if isinstance(tally.shared, Record):
-            await self._share(_name(key, limit), limit, tally, tally.shared, 0)
-
-    async def _share(self, name: str, limit: Limit, tally: Tally, record: Record, new_marks: int) -> None:
-        record.shares[self.isolate] = [tally.admitted, record.shares.get(self.isolate, [0, 0])[1] + new_marks]
-        now = self.clock()
-        if new_marks and now - record.written_at < 2:  # a key takes one write a second
+        name = _name(key, limit)
+        if limit.seconds <= LAG or self.is_paused:
             return
-        record.written_at = now
-        largest = dict(sorted(record.shares.items(), key=lambda item: item[1], reverse=True)[:MAX_MARKS])
         try:
-            await self.namespace.put(name, to_json([tally.ends, record.was_over, largest]).decode(), 2 * limit.seconds)
+            await self._read_refused()
+        except StoreError as error:
+            return self.warn(error)
+        if self._refused.get(name) != tally.ends:
+            self._refused[name] = tally.ends
+            await self._write(REFUSED, self._refused, 2 * DAY)
+
+    async def _read_refused(self) -> None:
+        """Merged with what this isolate knows, so its next write mends what another's stale one has lost."""
+        self._refused_read_at = self.clock()
+        stored, known = await self.namespace.get(REFUSED), self._refused
+        with suppress(ValueError, TypeError, AttributeError):
+            known |= {name: int(ends) for name, ends in from_json(stored).items() if ends > known.get(name, 0)}
+        if len(known) > MAX_REFUSED:
+            self._refused = dict(sorted(known.items(), key=lambda item: item[1])[-MAX_REFUSED:])
+
+    async def _write(self, name: str, value: object, seconds: int) -> None:
+        try:
+            await self.namespace.put(name, to_json(value).decode(), seconds)
         except StoreError as error:  # reads have their own quota, so they go on
             self.warn(error)
 
 
 def _name(key: str, limit: Limit) -> str:
-    return f"{key}:{limit.seconds}:{limit.target}"
+    return f"{key[:16]}:{limit.requests}/{limit.seconds}:{limit.target}"

@@ -68,7 +68,7 @@ class Postings(NamedTuple):
     weights: Sequence[int]  # BM25, worked out by the compiler
 
     def encode(self) -> bytes:
-        columns = (array(kind, column).tobytes() for kind, column in zip("IIIH", self[1:], strict=True))  # type: ignore[call-overload]
+        columns = (array(kind, column).tobytes() for kind, column in zip("IIIH", self[1:], strict=True))
         return struct.pack("<I", self.articles) + b"".join(columns)
 
     @classmethod

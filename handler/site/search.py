@@ -158,12 +158,15 @@ def _named(record: bytes, query: str, scores: dict[int, int], ranges: Sequence[r
 
 
 def _passage(found: int, lists: Iterable[Postings]) -> int:
-    """The passage that has most of the query's weight. A heading counts double, and the title's words come last."""
+    """The passage that has most of the query's weight.
+
+    A heading counts double. A word that is all over the article counts less, and the title's words come last.
+    """
     clues = []
     for _, ids, masks, places, weights in lists:
         at = bisect_left(ids, found)
         if masks[at]:
-            clues.append((~places[at] & 1, weights[at], places[at], masks[at]))
+            clues.append((~places[at] & 1, weights[at] / masks[at].bit_count(), places[at], masks[at]))
     if not clues:
         return 0
     clues.sort(reverse=True)

@@ -83,7 +83,7 @@ class Case:
 
 
 def interleave(cases: Mapping[K, Case], rounds: int, step: str) -> tuple[dict[K, list[Sample]], dict[K, str]]:
-    """Warm samples of each case, and why any case failed. Each round runs all in a new order, so drift hits all alike."""
+    """Warm samples of each case, and why any failed. Each round has a new order, so drift hits all alike."""
     samples: dict[K, list[Sample]] = {key: [] for key in cases}
     spent = dict.fromkeys(cases, 0.0)
     faults: dict[K, str] = {}
@@ -133,9 +133,9 @@ class Row:
     @classmethod
     def of(cls, label: str, tool: str | None, samples: Sequence[Sample], **more: Any) -> "Row":
         cpu, wait, asset_calls, limiter_calls = zip(*samples, strict=True)
-        spread = statistics.median(cpu), percentile(cpu, 0.99), max(cpu)
-        calls = {"asset_calls": statistics.fmean(asset_calls), "limiter_calls": statistics.fmean(limiter_calls)}
-        return cls(label, tool, len(cpu), *spread, wait=statistics.median(wait), **calls, **more)
+        more |= {"asset_calls": statistics.fmean(asset_calls), "limiter_calls": statistics.fmean(limiter_calls)}
+        more["wait"] = statistics.median(wait)
+        return cls(label, tool, len(cpu), statistics.median(cpu), percentile(cpu, 0.99), max(cpu), **more)
 
 
 @dataclass

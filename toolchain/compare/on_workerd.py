@@ -44,8 +44,13 @@ def plain_worker(folder: Path, source: str, requirements: Sequence[str] = (), ma
     (folder / "src" / main).write_text(source, encoding="utf-8")
     if main.endswith(".py"):
         options = ("--only-binary", ":all:", *worker_package.WASM_WHEELS)
-        programs.install_wheels(folder / "python_modules", ["workers-runtime-sdk", *requirements], "Could not install the Workers SDK",
-                                *options, constraints=list(contents.pins().values()))  # fmt: skip
+        programs.install_wheels(
+            folder / "python_modules",
+            ["workers-runtime-sdk", *requirements],
+            "Could not install the Workers SDK",
+            *options,
+            constraints=list(contents.pins().values()),
+        )
     else:
         config["compatibility_flags"] = []
     (folder / "wrangler.json").write_text(json.dumps(config), encoding="utf-8")

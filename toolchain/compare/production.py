@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,10 +37,8 @@ def _items(text: str) -> Iterator[Any]:
         end = text.find("\n", at) + 1 or len(text)
         item: Any = text[at:end]
         if _OPENING.match(text, at):
-            try:
+            with suppress(ValueError, RecursionError):  # a capture is often cut off
                 item, end = decoder.raw_decode(text, at + len(item) - len(item.lstrip()))
-            except (ValueError, RecursionError):
-                pass  # a capture is often cut off
         yield item
         at = end
 

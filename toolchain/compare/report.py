@@ -20,7 +20,8 @@ METHOD = (
     "includes workerd's own HTTP work and its side of each store call, and not the stores. On Lambda it is the "
     "process's, around the handler, so it includes boto3 and not moto or the runtime client.",
     f"Modelled: production CPU, as the ratio to the empty handler times {EMPTY_MS[0]} to {EMPTY_MS[1]} ms; and every "
-    "cost, from an equal mix of tools/list and the typical uncached calls, with the higher CPU figure, one CPU speed for "
+    "cost, from an equal mix of tools/list and the typical uncached calls, with the higher CPU figure, "
+    "one CPU speed for "
     f"both Lambda architectures, assumed waits, and no data transfer. Prices are of {cost.PRICES['date']}.",
 )
 
@@ -94,7 +95,8 @@ class Report:
 
     def cost_lines(self) -> list[str]:
         lines = [
-            f"Past {point.requests_per_day:,} requests a day, {point.cheapest_above} takes over from {point.cheapest_below} as the cheapest."
+            f"Past {point.requests_per_day:,} requests a day, {point.cheapest_above} takes over from "
+            f"{point.cheapest_below} as the cheapest."
             for point in self.break_evens()
         ]
         return lines + ([f"Recommended Lambda memory: {self.lambda_memory} MB."] if self.lambda_memory else [])

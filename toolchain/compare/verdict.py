@@ -48,7 +48,8 @@ class Verdict:
     def lines(self) -> list[str]:
         headline = {"fits": "fits the free plan", "close": "is close to the free plan's limit"}
         lines = [
-            f"Verdict: the server {headline.get(self.fit, 'does not fit the free plan')} ({LIMIT_MS} ms of CPU a request)."
+            f"Verdict: the server {headline.get(self.fit, 'does not fit the free plan')} ({LIMIT_MS} ms of CPU a "
+            f"request)."
         ]
         for fit, heading in {"does not fit": "Does not fit", "close": "Close"}.items():
             lines += [f"{heading}: {found.label}, {_span([found])}." for found in self.warm if found.fit == fit]

@@ -18,7 +18,11 @@ from mcplet.toolchain.compiler.model import Article, Report, SourceFile, own_url
 from mcplet.toolchain.compiler.sources import clean, is_html, is_markdown, read_bytes, read_text, slug_of, stem_of
 
 _ERROR_PAGE = re.compile(r"([a-z]{2}(-\w+)?/)?(40[0134]|410|50[023x]|_?not-?found|_error)", re.IGNORECASE)
-_SPHINX_INDEXES = re.compile(r"genindex(-.+)?|py-modindex|search|_modules/.*|_static/.*")
+# By the file that shows which generator made the site: Sphinx, or MkDocs.
+_INDEXES = {
+    "searchindex.js": re.compile(r"(genindex(-.+)?|py-modindex|search)(/index)?\.html|_modules/.*|_static/.*"),
+    "search/search_index.json": re.compile(r"search\.html"),
+}
 
 
 def _mirror_names(name: str) -> list[str]:
@@ -121,7 +125,7 @@ def read_site(
     for file in pages:
         if _ERROR_PAGE.fullmatch(slug_of(file.name)):
             report.left_out["an error page"] += 1
-        elif "searchindex.js" in files and "objects.inv" in files and _SPHINX_INDEXES.fullmatch(slug_of(file.name)):
+        elif any(mark in files and names.fullmatch(file.name) for mark, names in _INDEXES.items()):
             report.left_out["a generated index"] += 1
         else:
             try:

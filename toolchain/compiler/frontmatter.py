@@ -22,7 +22,7 @@ _CLOSING = {
     "+++": re.compile(r"^\+\+\++[ \t]*(?:\n|\Z)", re.MULTILINE),
 }
 _PAIR = re.compile(
-    r"""(?:^[ \t]*|[{,][ \t]*)["']?([A-Za-z_][\w-]{0,40})["']?[ \t]*[:=](?=[ \t]*(.{0,500}))""", re.MULTILINE
+    r"""(?:^[ \t-]*+|[{,][ \t]*)["']?([A-Za-z_][\w-]{0,40})["']?[ \t]*[:=](?=[ \t]*(.{0,500}))""", re.MULTILINE
 )
 _BARE = re.compile(r"[A-Za-z_][\w-]*:.*\n(?:(?:[A-Za-z_][\w-]*:|    ).*\n)*+(?=\n|\Z)")
 _BARE_KEYS = {"title", "date", "draft", "status", "published"}

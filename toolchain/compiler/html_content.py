@@ -164,13 +164,13 @@ class _Converter(MarkdownConverter):
         return f"{text} "
 
     def convert_td(self, el: Tag, text: str, parent_tags: Any) -> str:
-        return str(super().convert_td(el, text.replace("|", r"\|"), parent_tags))
+        return str(super().convert_td(el, text.replace("|", r"\|"), parent_tags))  # type: ignore[misc]
 
     convert_th = convert_td
 
     def escape(self, text: str, parent_tags: Any) -> str:
         """Only what would turn into a heading, a fence or a tag. A model reads the rest best unescaped."""
-        return re.sub(r"(?m)^(\s*)(#{1,6}(?= )|```|~~~|<(?=!--|pre|script|style))", r"\1\\\2", text)
+        return re.sub(r"(?m)^[ \t]*+(?=#{1,6} |```|~~~)|(?=<(!--|pre|script|style))", r"\g<0>\\", text)
 
 
 def _target(url: str) -> str:

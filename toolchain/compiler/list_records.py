@@ -58,7 +58,7 @@ def _wide_runs(slugs: Sequence[str]) -> Iterator[tuple[int, int]]:
     waiting = [(0, len(slugs), len(slugs))]
     while waiting:
         start, end, around = waiting.pop()
-        shared = commonprefix([slugs[start], slugs[end - 1]])
+        shared = commonprefix([slugs[start], slugs[end - 1]])  # noqa: RUF071 (a prefix may end anywhere)
         is_top_folder = shared.count("/") == 1 and shared.endswith("/") and end - start < around
         if 2 * (end - start) <= around or is_top_folder:
             yield start, end

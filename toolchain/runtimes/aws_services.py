@@ -38,7 +38,7 @@ def moto(log: Path) -> Iterator[dict[str, str]]:
 
 
 def client(service: str, variables: dict[str, str]) -> Any:
-    keys = variables["AWS_ACCESS_KEY_ID"], variables["AWS_SECRET_ACCESS_KEY"]
+    keys = variables["AWS_ACCESS_KEY_ID"], variables["AWS_SECRET_ACCESS_KEY"], variables.get("AWS_SESSION_TOKEN")
     session = boto3.Session(*keys, region_name=variables["AWS_DEFAULT_REGION"])
     return session.client(service, endpoint_url=variables["AWS_ENDPOINT_URL"])
 
