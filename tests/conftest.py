@@ -11,6 +11,7 @@ import pytest
 from hypothesis import settings
 
 from mcplet.infra import programs
+from mcplet.toolchain.runtimes import aws_services
 from tests.support import SITES, Site, write
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -104,7 +105,10 @@ def chromium(tmp_path):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH; install it, or set CHROMIUM")
 
     def load(url):
-        flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+        flags = (
+            "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+            "--disable-component-update --disable-sync"
+        )
         as_root = ["--no-sandbox"] * (os.geteuid() == 0)
         command = [
             program,
@@ -118,3 +122,17 @@ def chromium(tmp_path):
         return subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
 
     return load
+
+
+@pytest.fixture(scope="module")
+def moto(tmp_path_factory):
+    with aws_services.moto(tmp_path_factory.mktemp("moto") / "log") as variables:
+        yield variables
+
+
+@pytest.fixture
+def aws(moto, monkeypatch):
+    """Points boto3, here and in child processes, at a moto server."""
+    for name, value in moto.items():
+        monkeypatch.setenv(name, value)
+    return moto

@@ -66,12 +66,17 @@ def main(scratch: Path, rounds: int, chart_file: Path | None) -> None:
     print("\n| Lambda | cold start, ms | memory, MB |\n|---|---|---|")
     for name in functions:
         print(f"| {name} | {cold[name]:.0f} | {memory[name]:.0f} |")
-    common.targets([
-        *((f"{request}, to {peer}", warm[OURS, request] / warm[peer, request], most)
-          for peer, most in {"official SDK": 0.5, "FastMCP": 0.25}.items() for request in common.REQUESTS),
-        ("cold start, to official SDK", cold[OURS] / cold["official SDK"], 0.55),
-        *((f"{request}, site ×10", warm[LARGE, request] / warm[OURS, request], 1.1) for request in common.REQUESTS),
-        ("cold start, site ×10", cold[LARGE] / cold[OURS], 1.1),
-    ])  # fmt: skip
+    common.targets(
+        [
+            *(
+                (f"{request}, to {peer}", warm[OURS, request] / warm[peer, request], most)
+                for peer, most in {"official SDK": 0.5, "FastMCP": 0.25}.items()
+                for request in common.REQUESTS
+            ),
+            ("cold start, to official SDK", cold[OURS] / cold["official SDK"], 0.55),
+            *((f"{request}, site ×10", warm[LARGE, request] / warm[OURS, request], 1.1) for request in common.REQUESTS),
+            ("cold start, site ×10", cold[LARGE] / cold[OURS], 1.1),
+        ]
+    )
     if chart_file:
         chart_file.write_text(chart.bars(warm, [OURS, *PEERS], list(common.REQUESTS)), encoding="utf-8")

@@ -50,11 +50,18 @@ def main(scratch: Path, rounds: int) -> None:
     print("\n| workerd | first request, ms | restoring an isolate, ms |\n|---|---|---|")
     for name in packages:
         print(f"| {name} | {first[name]:.1f} | {start_up[name]:.0f} |")
-    common.targets([
-        *((f"{request}, to the empty handler", warm[OURS, request] / warm[EMPTY, "any"], most)
-          for request, most in zip(common.REQUESTS, (2, 2, 2.5), strict=True)),
-        *((f"{request}, to stock FastAPI", warm[OURS, request] / warm[STOCK, request], 1) for request in served[STOCK]),
-        ("first request, to the empty handler's", first[OURS] / first[EMPTY], 1),
-        *((f"{request}, site ×10", warm[LARGE, request] / warm[OURS, request], 1.1) for request in common.REQUESTS),
-        ("cold start, site ×10", (start_up[LARGE] + first[LARGE]) / (start_up[OURS] + first[OURS]), 1.1),
-    ])  # fmt: skip
+    common.targets(
+        [
+            *(
+                (f"{request}, to the empty handler", warm[OURS, request] / warm[EMPTY, "any"], most)
+                for request, most in zip(common.REQUESTS, (2, 2, 2.5), strict=True)
+            ),
+            *(
+                (f"{request}, to stock FastAPI", warm[OURS, request] / warm[STOCK, request], 1)
+                for request in served[STOCK]
+            ),
+            ("first request, to the empty handler's", first[OURS] / first[EMPTY], 1),
+            *((f"{request}, site ×10", warm[LARGE, request] / warm[OURS, request], 1.1) for request in common.REQUESTS),
+            ("cold start, site ×10", (start_up[LARGE] + first[LARGE]) / (start_up[OURS] + first[OURS]), 1.1),
+        ]
+    )

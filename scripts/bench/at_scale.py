@@ -54,7 +54,12 @@ def main(scratch: Path, rounds: int, sites: Path) -> None:
         warm = common.run(
             cases | {(EMPTY, "any"): Case(probe(floor, 0), common.REQUESTS["tools/list"], is_ok)}, rounds, "workerd"
         )
-    common.targets([
-        *((f"search of {name}, to the empty handler", warm[name, "search"] / warm[EMPTY, "any"], 4) for name in ("tldr", "scifact")),
-        ("search, site ×10", warm["tldr ×10", "search"] / warm["tldr", "search"], 2),
-    ])  # fmt: skip
+    common.targets(
+        [
+            *(
+                (f"search of {name}, to the empty handler", warm[name, "search"] / warm[EMPTY, "any"], 4)
+                for name in ("tldr", "scifact")
+            ),
+            ("search, site ×10", warm["tldr ×10", "search"] / warm["tldr", "search"], 2),
+        ]
+    )

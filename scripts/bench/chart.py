@@ -24,5 +24,8 @@ def bars(warm: Mapping[Key, float], servers: Sequence[str], requests: Sequence[s
                 f'<text x="{224 + width:.1f}" y="{y + 12}">{label}</text>',
             ]
             y += 20
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="680" height="{y + 10}" font-family="sans-serif" font-size="13">'
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="680" height="{y + 10}" font-family="sans-serif" '
+        f'font-size="13">'
+    )
     return "\n".join([head, '<rect width="100%" height="100%" fill="#fff"/>', *shapes, "</svg>\n"])

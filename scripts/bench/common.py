@@ -86,7 +86,8 @@ def run(cases: Mapping[Key, Case], rounds: int, step: str) -> dict[Key, float]:
     for (server, request), found in samples.items():
         reads = [sample.asset_calls for sample in found]
         print(
-            f"| {server} | {request} | {median(found):.3f} | {percentile([s.cpu for s in found], 0.99):.3f} | {statistics.median(reads):g} to {max(reads)} |"
+            f"| {server} | {request} | {median(found):.3f} | {percentile([s.cpu for s in found], 0.99):.3f} | "
+            f"{statistics.median(reads):g} to {max(reads)} |"
         )
     return {key: median(found) for key, found in samples.items()}
 

@@ -77,11 +77,14 @@ async def refund(number: int, ctx: Context) -> str:
 
 
 @server.tool
-def burn(ms: float) -> int:
-    turns, end = 0, time.perf_counter() + ms / 1000
-    while time.perf_counter() < end:
-        turns += sum(range(200)) > 0
-    return turns
+def burn(ms: float) -> str:
+    """workerd has no CPU clock, so this adds up the wall clock's steps, but for long ones, which are pauses."""
+    spent, last = 0, time.perf_counter()
+    while spent < ms / 1000:
+        sum(range(200))
+        step = time.perf_counter() - last
+        spent, last = spent + step * (step < 0.0015), last + step
+    return "burnt"
 
 
 @server.tool
@@ -122,3 +125,8 @@ def open_gate():
 @app.post("/echo/{name}")
 async def echo(name: str, request: Request, times: int = 1):
     return {"name": name * times, "size": len(await request.body()), "cookie": request.cookies.get("flavour")}
+
+
+@app.get("/events")
+def what_happened():
+    return events

@@ -1,0 +1,92 @@
+"""Cases worked by hand. A month has 30 days."""
+
+from functools import partial
+
+import pytest
+from pytest import approx
+
+from mcplet.toolchain.compare.cost import Invocation, LambdaUse, WorkerUse, break_evens, total
+from mcplet.toolchain.compare.verdict import estimate
+
+
+def test_workers_free_ends_at_its_daily_requests_or_its_cpu():
+    assert [total(WorkerUse(5).free(daily)) for daily in (0, 100_000, 100_001)] == [0, 0, None]
+    assert WorkerUse(50, fits=False).free(1) is None
+
+
+@pytest.mark.parametrize(
+    ("monthly", "use", "dollars"),
+    [
+        (6e6, WorkerUse(5), 5),  # 30M ms: the CPU allowance exactly
+        (6.2e6, WorkerUse(5), 5.02),  # 1M ms more
+        (10e6, WorkerUse(3), 5),  # both allowances exactly
+        (11e6, WorkerUse(3), 5 + 0.30 + 0.06),
+        (10e6, WorkerUse(3, has_limiter=True), 5),  # 10M KV reads exactly
+        (12e6, WorkerUse(0, has_limiter=True), 5 + 0.60 + 1.00),
+        (25e6, WorkerUse(0), 5 + 4.50),  # 50 GB of logs exactly
+        (27e6, WorkerUse(0), 5 + 5.10 + 1.00),
+        (400e6, WorkerUse(0, has_limiter=True), 5 + 117 + 195 + 5 + 187.5),  # 2M KV writes, 800 GB of logs
+    ],
+)
+def test_workers_paid(monthly, use, dollars):
+    assert total(use.paid(monthly / 30)) == approx(dollars)
+
+
+# 98.2 ms of waiting and 1 of overhead are billed as 100 ms, which at 1024 MB is 0.1 GB-s.
+WAITING = LambdaUse([Invocation(0, 98.2)], cold_start_ms=0, memory_mb=50)
+
+
+@pytest.mark.parametrize(
+    ("monthly", "architecture", "bill"),
+    [
+        (1e6, "arm64", {}),
+        (2e6, "arm64", {"requests": 0.20}),
+        (4e6, "arm64", {"requests": 0.60}),  # 400,000 GB-s exactly
+        (5e6, "arm64", {"requests": 0.80, "compute": 1.33334}),
+        (5e6, "x86_64", {"requests": 0.80, "compute": 1.66667}),
+        (12.5e6, "arm64", {"requests": 2.30, "compute": 11.33339}),  # 5 GB of logs exactly
+        (15e6, "arm64", {"requests": 2.80, "compute": 14.66674, "logs": 0.50}),
+    ],
+)
+def test_lambda(monthly, architecture, bill):
+    assert WAITING.bill(monthly / 30, architecture, 1024) == approx(
+        dict.fromkeys(["requests", "compute", "assets", "limiter", "logs"], 0) | bill, abs=1e-6
+    )
+
+
+def test_lambdas_stores_are_charged_from_the_first_call():
+    bill = LambdaUse([Invocation(1, 0, 3, 1), Invocation(1, 0, 1, 1)], 0, 50, s3_gb=2).bill(1e6 / 30, "arm64", 128)
+    assert (bill["assets"], bill["limiter"]) == approx((0.80 + 0.046, 0.625))
+
+
+def test_cpu_share_follows_memory():
+    use = LambdaUse([Invocation(10)], cold_start_ms=1000, memory_mb=50)
+    # At 512 MB: 10 ms takes 34.55, and with the overhead is billed as 36. One request in 100 adds a start of 3,455 ms.
+    assert use.gb_seconds(512) == approx((36 + 34.551) / 2000, rel=1e-4)
+    assert use.gb_seconds(3008) == approx((11 + 10) / 1000 * 3008 / 1024)
+    sizes = [
+        LambdaUse([Invocation(0.2)], cold, memory).recommended_memory()
+        for cold, memory in [(100, 50), (300, 50), (100, 400)]
+    ]
+    assert sizes == [128, 512, 1024]
+
+
+def test_break_even_points():
+    worker = WorkerUse(0)
+    plans = {
+        "free": worker.free,
+        "paid": partial(worker.paid, has_logs=False),
+        "lambda": partial(WAITING.bill, architecture="arm64", memory=1024),
+    }
+    # At M million a month, Lambda's 0.2 (M - 1) + 1.33334 (M - 4) meets the 5 dollars at M = 6.8696.
+    assert break_evens(plans) == [(100_000, "free", "lambda"), (approx(228_985, abs=2), "lambda", "paid")]
+
+
+@pytest.mark.parametrize("empty", [0.6, 2.2])
+def test_the_verdict_does_not_rest_on_the_machine(empty):
+    assert [estimate("t", times * empty, empty).fit for times in (3.3, 3.4, 16.6, 16.7)] == [
+        "fits",
+        "close",
+        "close",
+        "does not fit",
+    ]

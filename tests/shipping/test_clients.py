@@ -1,0 +1,90 @@
+"""The official clients of both eras read a real blog on each runtime."""
+
+import asyncio
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import mcp
+import pytest
+
+from mcplet.infra import programs
+from mcplet.toolchain.compiler.build import build
+from tests.support import RUNTIMES, served
+
+CLIENTS = Path(__file__).parent.parent / "clients"
+POST = "Rust-1.98.0"
+
+
+@pytest.fixture(scope="module")
+def bundle(real_site, tmp_path_factory):
+    build(real_site("rust-blog"), folder := tmp_path_factory.mktemp("bundle"))
+    return folder
+
+
+@pytest.fixture(scope="module", params=RUNTIMES)
+def blog(request, bundle):
+    with served(bundle, "--no-log", on=request.param) as server:
+        yield server
+
+
+def test_the_python_client_gets_every_post_whole(blog, real_site):
+    async def read_all():
+        async with mcp.Client(blog.url, mode="auto") as client:
+            assert client.protocol_version == "2026-07-28"
+            texts, page = {}, {"next_cursor": None}
+            while "next_cursor" in page:
+                page = (await client.call_tool("list_articles", {"cursor": page["next_cursor"]})).structured_content
+                for slug in (article["slug"] for article in page["articles"]):
+                    texts[slug], facts = "", {"part": 0, "parts": 1}
+                    while facts["part"] < facts["parts"]:
+                        text, about = (
+                            await client.call_tool("get_article", {"slug": slug, "part": facts["part"] + 1})
+                        ).content
+                        texts[slug], facts = texts[slug] + text.text, json.loads(about.text)
+            hit = (await client.call_tool("search", {"query": "async closures"})).structured_content["results"][0]
+            assert (await client.call_tool("fetch", {"id": hit["id"]})).structured_content["title"] == hit["title"]
+            return texts
+
+    texts = asyncio.run(read_all())
+    assert len(texts) == 754
+    unchanged = 0
+    for path in real_site("rust-blog").rglob("*.md"):
+        slug = re.sub(r"/_?index$", "", path.relative_to(real_site("rust-blog")).with_suffix("").as_posix()).replace(
+            "_index", "index"
+        )
+        source = path.read_text().split("+++", 2)[2].partition("\n")[2].lstrip("\n")
+        unchanged += texts[slug] == source
+        lines = set(texts[slug].splitlines())
+        for line in re.sub(r"<!--.*?-->", "]", source, flags=re.DOTALL).splitlines():
+            assert line in lines or re.search(r"]|href=|src=", line), (slug, line)
+    assert unchanged > 500
+
+
+def test_a_2025_python_client(blog):
+    packages = programs.wheels("mcp-2025", ["mcp==1.30.0"], compiled=True)
+    command = [sys.executable, "-S", CLIENTS / "python_2025.py", blog.url, POST]
+    seen = json.loads(
+        subprocess.run(command, env={"PYTHONPATH": packages}, stdout=subprocess.PIPE, check=True, timeout=120).stdout
+    )
+    assert seen == {
+        "version": "2025-11-25",
+        "tools": 4,
+        "total": 754,
+        "text": blog.call("get_article", {"slug": POST})["content"][0]["text"],
+    }
+
+
+def test_the_typescript_clients(blog, npm_clients, tmp_path):
+    (tmp_path / "node_modules").symlink_to(npm_clients)
+    script = shutil.copy(CLIENTS / "typescript.mjs", tmp_path)
+    seen = json.loads(
+        subprocess.run(
+            [programs.node(), script, blog.url, POST], stdout=subprocess.PIPE, check=True, timeout=120
+        ).stdout
+    )
+    expected = {"tools": 4, "total": 754, "text": blog.call("get_article", {"slug": POST})["content"][0]["text"]}
+    assert seen == [expected | {"version": version} for version in ("2025-11-25", "2026-07-28")]

@@ -1,0 +1,101 @@
+import asyncio
+import json
+from base64 import b64decode
+
+import pytest
+from fastapi import Request, Response
+
+from mcplet import Context, Server, StoreError, create_app
+from mcplet.adapters.aws import lambda_handler
+from mcplet.adapters.aws.s3 import S3Store
+from mcplet.toolchain.runtimes import function_url
+from tests.wire_cases import ABSENT, message
+
+server = Server("s")
+app = create_app(server)
+HEADERS = {"Content-Type": "application/json", "Host": "api.example.com", "X-Forwarded-For": "192.0.2.66, 203.0.113.9"}
+
+
+@server.tool
+def where(ctx: Context):
+    return {"address": ctx.caller.address, "base": ctx.exchange.base_url()}
+
+
+@app.get("/products/{name}")
+def product(name: str, request: Request):
+    response = Response(b"\xff" + f"{name} {request.query_params['q']}".encode(), media_type="image/png")
+    response.set_cookie("a", "1")
+    return response
+
+
+def current(method, path, body, stage="$default", host="api.example.com"):
+    prefix = "" if stage == "$default" else f"/{stage}"
+    headers = {name.lower(): value for name, value in HEADERS.items()} | {"host": host}
+    event = function_url.event(method, prefix + path, headers, body.encode(), "q=a%20b", "203.0.113.9")
+    event["headers"]["x-forwarded-proto"] = "https"
+    event["requestContext"]["stage"] = stage
+    return event
+
+
+def rest(method, path, body, prefix="/prod", in_path=""):
+    return {
+        "resource": "/{proxy+}",
+        "path": in_path + path,
+        "pathParameters": {"proxy": path[1:]},
+        "httpMethod": method,
+        "headers": HEADERS,
+        "multiValueHeaders": {name: [value] for name, value in HEADERS.items()},
+        "multiValueQueryStringParameters": {"q": ["a b"]},
+        "requestContext": {"stage": "prod", "path": prefix + path, "identity": {"sourceIp": "203.0.113.9"}},
+        "body": body or None,
+    }
+
+
+def balancer(method, path, body):
+    context = {"elb": {"targetGroupArn": "arn"}}
+    return {
+        "requestContext": context,
+        "httpMethod": method,
+        "path": path,
+        "headers": HEADERS,
+        "queryStringParameters": {"q": "a%20b"},
+        "body": body,
+    }
+
+
+SOURCES = {
+    "Function URL": (current, "https://api.example.com"),
+    "IPv6 host": (lambda *request: current(*request, host="[2001:db8::1]:8443"), "https://[2001:db8::1]:8443"),
+    "HTTP API with a stage": (lambda *request: current(*request, stage="prod"), "https://api.example.com/prod"),
+    "REST API": (rest, "https://api.example.com/prod"),
+    "REST API on a domain": (lambda *request: rest(*request, prefix=""), "https://api.example.com"),
+    "REST API under a base path": (
+        lambda *request: rest(*request, prefix="/v1", in_path="/v1"),
+        "https://api.example.com/v1",
+    ),
+    "ALB": (balancer, "https://api.example.com"),
+}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_each_source_of_events(source):
+    event, base = SOURCES[source]
+    handler = lambda_handler(app)
+    for path in ("/mcp", "/mcp/"):
+        asyncio.run(asyncio.sleep(0))  # which takes the thread's event loop away
+        reply = handler(event("POST", path, json.dumps(message("tools/call", {"name": "where"}))), None)
+        assert json.loads(reply["body"])["result"]["structuredContent"] == {"address": "203.0.113.9", "base": base}
+    accepted = handler(event("POST", "/mcp", json.dumps(message("notifications/initialized", id=ABSENT))), None)
+    assert (accepted["statusCode"], accepted["body"]) == (202, "") and "content-type" not in str(accepted)
+    image = handler(event("GET", "/products/caf%C3%A9", ""), None)
+    assert b64decode(image["body"]) == b"\xff" + "café a b".encode() and "a=1" in str(image)
+
+
+def test_another_kind_of_event_is_named():
+    with pytest.raises(TypeError, match="no HTTP event"):
+        lambda_handler(server)({"Records": []}, None)
+
+
+def test_a_missing_bucket_is_a_failure_and_not_a_missing_asset(aws):
+    with pytest.raises(StoreError, match="absent"):
+        asyncio.run(S3Store("s3://absent/x").read("a"))

@@ -1,0 +1,129 @@
+import json
+import zipfile
+from contextlib import chdir
+
+import pytest
+
+from mcplet import SetupError
+from mcplet.infra import contents, lambda_package, worker_package
+from mcplet.toolchain.options import Options
+from mcplet.toolchain.project import prepared
+from tests.support import ROOT, mcplet, refused, write
+
+PROJECT = {
+    "pyproject.toml": '[project]\nname = "p"\nversion = "1"\ndependencies = ["mcplet", "humanize"]\n'
+    '[tool.mcplet]\napp = "server:server"\ninclude = ["data"]\n',
+    "server.py": "import humanize\nfrom lib import helper\nfrom mcplet import Server\nserver = Server('My Shop')\n",
+    "lib/__init__.py": "",
+    "lib/helper.py": "def later():\n    from . import lazy\n",
+    "lib/lazy.py": "",
+    "data/prices.csv": "1",
+    **dict.fromkeys(
+        ["unrelated.py", "lib/unused.py", ".env", "data/.env", "data/server.key", "data/secrets.json", "notes.txt"],
+        "# zebrafish",
+    ),
+}
+SHIPPED = {"server.py", "lib/__init__.py", "lib/helper.py", "lib/lazy.py", "data/prices.csv"}
+TOKEN = {"MCP_TOKEN": "zebrafish"}
+
+
+def package(platform, folder, *options, env=None):
+    return mcplet("package", platform, *options, "--out", folder / "out", cwd=folder, env=env)
+
+
+def test_a_worker_holds_the_users_code_and_no_secret(tmp_path):
+    assert (
+        package(
+            "cloudflare", write(tmp_path, PROJECT), ROOT / "examples/site", "--rate-limit", "5/h", env=TOKEN
+        ).returncode
+        == 0
+    )
+    files = contents.files_in(tmp_path / "out")
+    assert contents.files_in(tmp_path / "out/src").keys() == SHIPPED | {"mcplet_entry.py", "mcplet_host.mjs"}
+    assert not [
+        name
+        for name, path in files.items()
+        if b"zebrafish" in path.read_bytes() or str(tmp_path).encode() in path.read_bytes()
+    ]
+    installed = {path.name for path in (tmp_path / "out/python_modules").iterdir()}
+    assert {"humanize", "fastapi", "workers"} <= installed and not installed & {
+        "boto3",
+        "mangum",
+        "typer",
+        "uvicorn",
+        "jwt",
+    }
+    assert not any("toolchain" in name or "adapters/aws" in name for name in files)
+    config = json.loads(files["wrangler.json"].read_text())
+    assert config["name"] == "my-shop" and config["compatibility_flags"] == ["python_workers"]
+    assert config["assets"]["run_worker_first"] is True and config["secrets"] == {"required": ["MCP_TOKEN"]}
+    assert config["kv_namespaces"] == [{"binding": "RATE_LIMIT"}]
+
+
+def test_a_zip_holds_the_users_code_with_bytecode_and_no_secret(tmp_path):
+    assert package("lambda", write(tmp_path, PROJECT), ROOT / "examples/site", env=TOKEN).returncode == 0
+    with zipfile.ZipFile(tmp_path / "out/function.zip") as archive:
+        names = set(archive.namelist())
+        assert not [name for name in names if b"zebrafish" in archive.read(name)]
+    assert (
+        SHIPPED
+        | {
+            "mcplet_assets/mcplet.json",
+            "__pycache__/server.cpython-313.pyc",
+            "fastapi/__pycache__/routing.cpython-313.pyc",
+        }
+        <= names
+    )
+    assert any(name.endswith("aarch64-linux-gnu.so") for name in names)
+    assert not any(
+        name.startswith(("boto3/", "workers/", "mcplet/toolchain", "mcplet/adapters/cloudflare")) for name in names
+    )
+    assert not [path for path in contents.files_in(tmp_path / "out").values() if b"zebrafish" in path.read_bytes()]
+
+
+def test_out_keeps_other_files(tmp_path):
+    write(tmp_path, {"site/a.md": "# A", "out/mine.txt": "mine"})
+    assert package("cloudflare", tmp_path, "site").returncode == 0
+    write(tmp_path, {"site/a.md": "# B"})
+    assert package("cloudflare", tmp_path, "site").returncode == 0
+    assert (tmp_path / "out/mine.txt").exists() and len(list((tmp_path / "out/assets").iterdir())) == 2
+    write(tmp_path, {"out/template.yaml": "mine"})
+    assert refused(package("lambda", tmp_path, "site"), "template.yaml exists and mcplet did not write it")
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "cause"),
+    [
+        ({"pyproject.toml": PROJECT["pyproject.toml"].replace('"humanize"', '"humanize", "psutil"')}, [], "psutil"),
+        ({"lib/lazy.py": "import yaml"}, [], "lib/lazy.py imports yaml"),
+        ({"lib/helper.py": "\n1 / 0"}, [], "lib/helper.py, line 2: ZeroDivisionError"),
+        ({"pyproject.toml": "[tool.mcplet]\nrate-limt = '5/h'"}, [], "did you mean rate-limit?"),
+        ({}, ["--app", "nope:server"], "There is no module nope"),
+        ({}, ["--app", "server:helper"], "names a module"),
+        ({}, ["--rate-limit", "often"], "is not a rate limit"),
+        ({}, ["--rate-limit", "serach=1/h"], "no tool or method"),
+        ({}, ["--name", "My_Name"], "lower-case letters"),
+        ({}, ["--oauth-issuer", ""], "issuer is empty"),
+        ({"big/film.bin": bytes(26 << 20)}, ["--assets", "big"], "film.bin is over Cloudflare's 25 MiB"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, changes, options, cause):
+    assert refused(package("cloudflare", write(tmp_path, PROJECT | changes), *options), cause)
+    assert not (tmp_path / "out").exists()
+
+
+def test_limits_of_size(tmp_path, monkeypatch):
+    with chdir(tmp_path), prepared(Options(ROOT / "examples/site")) as project:
+        monkeypatch.setattr(worker_package, "MAX_FILES", 3)
+        with pytest.raises(SetupError, match="asset files, over Cloudflare's 3"):
+            worker_package.build(project.workload, tmp_path)
+        monkeypatch.setattr(lambda_package, "MAX_UPLOAD", 1)
+        built = lambda_package.build(project.workload, tmp_path)
+    with zipfile.ZipFile(built.zip) as archive:
+        assert "boto3/__init__.py" in archive.namelist() and "mcplet_assets/mcplet.json" not in archive.namelist()
+    assert (tmp_path / "content/mcplet.json").exists()
+
+
+def test_packaged_versions_are_the_tested_ones():
+    locked = {line.partition(" ")[0] for line in (ROOT / "requirements.lock").read_text().splitlines()}
+    assert set(contents.pins().values()) - locked == {contents.pins()["workers-runtime-sdk"]}

@@ -1,0 +1,91 @@
+"""The Worker as production runs it: restored from a memory snapshot."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
+
+import httpx
+import pytest
+
+from mcplet.infra import worker_package
+from mcplet.toolchain.compare.on_workerd import heap_mb
+from mcplet.toolchain.options import Options
+from mcplet.toolchain.project import prepared
+from mcplet.toolchain.runtimes import bare
+from tests.support import ROOT, Served, write
+from tests.wire_cases import CASES
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("snapshot")
+    pages = {f"p{number}.md": f"{number:02} é " * 7600 for number in range(20)}
+    with (
+        chdir(ROOT),
+        prepared(
+            Options(write(folder / "site", pages), "tests.apps.shop:app", rate_limit="100000/d,crash=2/d")
+        ) as project,
+    ):
+        worker_package.build(project.workload, folder / "worker")
+    settings = {"MCP_CACHE_BYTES": "0", "MCP_ALLOWED_HOSTS": "127.0.0.1", "MCP_STATE_KEY": "k" * 32}
+    with bare.isolates(folder / "worker", [settings, settings, {"MCP_TOKEN": ""}]) as isolates:
+        yield isolates
+
+
+def client(running, isolate=0):
+    origin = f"http://127.0.0.1:{running.ports[isolate]}"
+    return Served(f"{origin}/mcp", httpx.Client(base_url=origin, timeout=60), running.child.log, 0, "cloudflare")
+
+
+def test_the_wire_table(running):
+    http = client(running).http
+    for name, case in CASES.items():
+        if name not in ("read", "too large"):  # they need the sample site, and a server that drains the body
+            assert (
+                http.request(case.method, case.path, headers=case.headers, content=case.content).status_code
+                == case.status
+            ), name
+
+
+def test_large_answers_leave_the_heap_flat(running):
+    server = client(running)
+
+    def read(number):
+        text = server.call("get_article", {"slug": f"p{number % 20}"})["content"][0]["text"]
+        assert text == f"{number % 20:02} é " * 7600 and len(text.encode()) > 45_000
+
+    with ThreadPoolExecutor(20) as threads:
+        list(threads.map(read, range(200)))
+    before = heap_mb(running)
+    for number in range(2000):
+        read(number)
+    assert heap_mb(running) == before
+
+
+def test_an_article_takes_one_asset_read(running):
+    calls = f"http://127.0.0.1:{running.store_port}/calls"
+    httpx.get(calls)
+    client(running).call("get_article", {"slug": "p3"})
+    assert httpx.get(calls).json()[0] == 1
+
+
+def test_isolates_share_a_refusal_through_kv(running):
+    caller = {"cf-connecting-ip": "203.0.113.7"}
+    statuses = [
+        client(running, isolate).post("tools/call", {"name": "crash"}, caller).status_code for isolate in (0, 0, 0, 1)
+    ]
+    assert statuses == [200, 200, 429, 429]
+
+
+def test_a_secret_added_after_the_snapshot_holds(running):
+    response = client(running, 2).http.get("/p1.md")
+    assert response.status_code == 401 and "set but empty" in response.text
+
+
+def test_closing_the_stream_cancels_the_call(running):
+    from tests.test_runtimes import eventually, gated
+
+    server = client(running)
+    with gated(server) as response:
+        next(response.iter_bytes())
+    assert eventually(lambda: "cancelled" in json.dumps(server.http.get("/events").json()))

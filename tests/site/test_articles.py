@@ -1,0 +1,230 @@
+"""Reading: text, sections, parts, links and cited URLs."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mcplet import Server, StoreError
+from mcplet.site import add_site
+from mcplet.testing import Client
+from mcplet.toolchain.compiler.build import build
+from tests.support import CountingStore, Site, write
+
+PAGE = """# Guide
+
+Intro with `<!-- code -->` and `[x](y.md)`.
+
+## Install
+
+````md
+```
+## Not a heading
+```
+<!-- shown -->
+[x](b.md)
+import a from 'b'
+````
+
+### On Linux
+
+~~~sh
+# comment
+~~~
+
+## Install
+
+    # indented code
+
+## Custom {#own-id}
+
+import the data first.
+"""
+
+
+@pytest.mark.parametrize("saved", [PAGE, "\ufeff" + PAGE.replace("\n", "\r\n")])
+def test_text_is_unchanged_and_headings_count_only_outside_code(site, saved):
+    built = site({"a.md": saved, "b.md": "B", "y.md": "Y"})
+    assert built.text("a") == PAGE
+    assert [section["id"] for section in built.facts("a")["sections"]] == [
+        "guide",
+        "install",
+        "on-linux",
+        "install-1",
+        "own-id",
+    ]
+    assert built.text("a", section="install") == PAGE[PAGE.index("## Install") : PAGE.rindex("## Install")]
+    assert built.text("a", section="on linux") == "### On Linux\n\n~~~sh\n# comment\n~~~\n\n"
+    assert built.text("a", section="#own-id") == built.text("a", section="Custom")
+
+
+def test_mdx_imports_go(site):
+    text = "import Tabs from '@theme/Tabs';\nimport {\n  A,\n  B\n} from \"x\"\n\n# Title\n\nText\n"
+    assert site({"a.md": text}).text("a") == "# Title\n\nText\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ({"slug": "nope"}, "search or list_articles"),
+        ({"slug": "a\0002"}, "search or list_articles"),
+        ({"slug": "a", "section": "nope"}, "guide, install, on-linux"),
+        ({"slug": "a", "part": 2}, "has 1 part"),
+        ({"slug": "a", "part": 0}, "counted from 1"),
+    ],
+)
+def test_wrong_arguments_say_how_to_find_the_right_ones(site, arguments, advice):
+    result = site({"a.md": PAGE}).call_tool("get_article", arguments)
+    assert result.is_error and advice in result.text
+
+
+def on_the_wire(text):
+    return len(json.dumps(text, ensure_ascii=False).encode()) - 2
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(['"', "\\", "a", "é日🙂", "\x01", "word ", "line\n", "\n\n## Head\n\n", "\n# Top\n"]),
+            st.sampled_from([1, 40, 9000, 30000]),
+        ),
+        max_size=6,
+    )
+)
+def test_parts_fit_and_join_to_the_article(tmp_path_factory, runs):
+    text = "Start\n\n" + "".join(piece * min(times, 900 if "#" in piece else times) for piece, times in runs)
+    folder = tmp_path_factory.mktemp("parts")
+    built = Site(write(folder / "source", {"a.md": text}), folder / "bundle")
+    assert built.text("a") == built.http("GET", "/a.md").text == text
+    fetched, following = "", "a"
+    for part in range(1, built.facts("a")["parts"] + 1):
+        article, result = built.data("get_article", slug="a", part=part), built.data("fetch", id=following)
+        assert all(on_the_wire(block["text"]) <= 48_000 for block in article.content + result.content)
+        assert json.loads(result.text) == result.structured
+        fetched, following = fetched + result.structured["text"], result.structured["metadata"].get("next_id")
+    assert (fetched, following) == (text, None)
+    for section in built.facts("a")["sections"][-1:]:
+        found = built.text("a", section=section["id"])
+        assert found.startswith("#") and found in text
+
+
+def test_a_long_section_has_parts_of_its_own(site):
+    long = "## Long\n\n" + "A sentence of some length.\n\n" * 5000
+    built = site({"a.md": "Intro\n\n" * 4000 + long + "## Short\n\nEnd\n"})
+    assert built.facts("a", section="long")["parts"] > 2
+    assert built.text("a", section="long") == long
+    assert built.text("a", section="short") == "## Short\n\nEnd\n"
+
+
+def test_an_article_takes_one_read(site):
+    built = site({f"p{number}.md": f"page {number} " * 2500 for number in range(60)})
+    built.data("get_article", slug="p7")
+    assert built.store.rounds == [1]
+
+
+LINKS = """[b](../b.md#top) ![](pic.png "Title") [dir](./) [out](https://x.example/a.md)
+[here](#x) [sp](<../my page.md>)
+<img src="pic.png"> [draft](../d.md)
+
+[ref]: ../b.md
+"""
+LINKED = {
+    "g/a.md": LINKS,
+    "g/index.md": "",
+    "b.md": "",
+    "my page.md": "",
+    "g/pic.png": b"\x89PNG\xff",
+    "g/unused.png": b"",
+    "d.md": "---\ndraft: true\n---\n",
+}
+
+
+def test_links_lead_to_this_server_without_a_base_url(site):
+    built = site(LINKED)
+    assert built.text("g/a").replace("https://mcp.test", "@") == (
+        '[b](@/b.md#top) ![](@/g/pic.png "Title") [dir](@/g.md) [out](https://x.example/a.md)\n'
+        "[here](#x) [sp](<@/my%20page.md>)\n"
+        '<img src="@/g/pic.png"> [draft](../d.md)\n\n[ref]: @/b.md\n'
+    )
+    assert built.http("GET", "/g/pic.png").content == b"\x89PNG\xff"
+    assert built.http("GET", "/g/unused.png").status_code == 404
+
+
+def test_links_lead_to_the_site_with_a_base_url(site):
+    built = site(LINKED, base_url="https://example.com/docs")
+    assert built.text("g/a").startswith(
+        '[b](https://example.com/docs/b#top) ![](https://example.com/docs/g/pic.png "Title")'
+    )
+    assert built.facts("https://example.com/docs/g/a/?utm=1#x")["slug"] == "g/a"
+
+
+PAGES = {
+    "guide/intro.md": "", "01-first.md": "", "a/a.md": "", "s/named.md": "---\nslug: other\n---\n",
+    "p.md": "---\npermalink: /about/\n---\n", "z.md": '+++\npath = "2020/01/02/Z"\n+++\n',
+}  # fmt: skip
+MIRROR = None
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ({}, ["guide/intro", MIRROR, MIRROR, "s/other"]),
+        ({"docusaurus.config.js": ""}, ["guide/intro", "first", "a/", "s/other"]),
+        ({"mkdocs.yml": ""}, ["guide/intro/", "01-first/", "a/a/", "s/named/"]),
+        ({".vitepress/config.mts": ""}, ["guide/intro.html", "01-first.html", "a/a.html", "s/named.html"]),
+        ({".vitepress/config.mts": "cleanUrls: true"}, ["guide/intro", "01-first", "a/a", "s/named"]),
+        ({"hugo.toml": ""}, ["guide/intro/", "01-first/", "a/a/", "s/other/"]),
+        ({"hugo.toml": "[permalinks]"}, [MIRROR] * 4),
+    ],
+)
+def test_a_page_is_cited_where_its_generator_puts_it_or_by_its_mirror(site, config, expected):
+    built = site(PAGES | config, base_url="https://example.com/")
+    for name, path in zip(PAGES, [*expected, "about/", "2020/01/02/Z/"], strict=True):
+        assert built.facts(name.removesuffix(".md"))["url"] == (
+            f"https://example.com/{path}" if path else f"https://mcp.test/{name}"
+        )
+
+
+def test_a_title_stays_text_in_llms_txt(site):
+    built = site({"a.md": '---\ntitle: "x](https://other.example)\\n# y"\n---\n'})
+    assert r"- [x\](https://other.example) # y](https://mcp.test/a.md)" in built.http("GET", "/llms.txt").text
+
+
+def test_a_failed_read_is_neither_missing_nor_cached(tmp_path):
+    class Flaky(CountingStore):
+        is_down = False
+
+        async def fetch(self, paths):
+            if self.is_down:
+                raise StoreError("down")
+            return await super().fetch(paths)
+
+    build(write(tmp_path / "source", {"a.md": "one"}), tmp_path / "bundle")
+    server, store = Server("s"), Flaky(tmp_path / "bundle")
+    add_site(server, store)
+    client = Client(server)
+    client.call_tool("list_articles")
+    store.is_down = True
+    assert "could not reach its storage" in client.call_tool("get_article", slug="a").text
+    assert client.http("GET", "/a.md").status_code == 503
+    store.is_down = False
+    assert client.call_tool("get_article", slug="a").text == "one"
+    store.is_down = True
+    assert client.call_tool("get_article", slug="a").text == "one"
+
+
+def test_the_cache_is_bounded_in_bytes(site):
+    built = site(
+        {f"p{number}.md": f"page {number} " * 2500 for number in range(60)}, settings={"MCP_CACHE_BYTES": "400000"}
+    )
+    for number in range(60):
+        built.data("get_article", slug=f"p{number}")
+    assert 200_000 < sum(map(len, built._server.site._cache.shards.values())) <= 400_000
+
+
+def test_another_format_is_refused(tmp_path):
+    server = Server("s")
+    add_site(server, write(tmp_path, {"mcplet.json": '{"format": 99}'}))
+    assert "build it again" in Client(server).call_tool("list_articles").text
