@@ -58,6 +58,11 @@ def place(chunk: int, heading: int | None, in_title: bool) -> int:
     return chunk << 8 | (0 if heading is None else heading + 1) << 1 | in_title
 
 
+def heading_of(place: int) -> int:
+    """-1 if the term is in no heading."""
+    return (place >> 1 & 0x7F) - 1
+
+
 class Postings(NamedTuple):
     """The articles that have a term, in id order. Every platform we run on is little-endian."""
 

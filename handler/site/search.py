@@ -171,15 +171,11 @@ def _passage(found: int, lists: Iterable[Postings]) -> int:
         return 0
     clues.sort(reverse=True)
     chunk, common = clues[0][2] >> 8, clues[0][3]
-    headings = []
-    for _, _, place, mask in clues:
-        if place >> 8 == chunk:
-            common = common & mask or common
-            if place & 0xFE:
-                headings.append(((place & 0xFE) >> 1) - 1)
+    near = [(weight, index.heading_of(place), mask) for _, weight, place, mask in clues if place >> 8 == chunk]
+    for _, _, mask in near:
+        common = common & mask or common
     best = (common & -common).bit_length() - 1
-    if headings:
-        near = [(weight, ((place & 0xFE) >> 1) - 1, mask) for _, weight, place, mask in clues if place >> 8 == chunk]
+    if headings := [heading for _, heading, _ in near if heading >= 0]:
         best = max(
             [*headings, best],
             key=lambda bit: sum(weight * ((mask >> bit & 1) + (heading == bit)) for weight, heading, mask in near),

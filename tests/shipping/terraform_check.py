@@ -1,5 +1,6 @@
 """The Terraform module against moto. The provider is over 1 GB, so only `scripts/test-terraform` runs this."""
 
+import json
 import os
 import subprocess
 
@@ -10,7 +11,7 @@ from tests.support import mcplet, write
 
 def test_apply_plan_and_destroy(aws, tmp_path):
     folder = programs.conda("terraform", ["opentofu", "terraform-provider-aws"], "Could not install OpenTofu")
-    plugins = next(folder.parent.glob("**/registry.*/hashicorp")).parent.parent
+    provider = next(folder.parent.glob("plugins/*/hashicorp/aws"))
     # The provider builds one host name from the account id, and the proxy keeps that request on loopback.
     env = os.environ | {"CHECKPOINT_DISABLE": "1", "HTTP_PROXY": aws["AWS_ENDPOINT_URL"], "NO_PROXY": ""}
 
@@ -43,7 +44,10 @@ def test_apply_plan_and_destroy(aws, tmp_path):
 
     package("one")
     write(tmp_path / "out/terraform", {"local.tf": 'provider "aws" {\n  s3_use_path_style = true\n}\n'})
-    assert tofu("init", f"-plugin-dir={plugins}") == 0
+    source = "/".join(provider.parts[-3:])  # as the installed copy is filed
+    override = {"terraform": {"required_providers": {"aws": {"source": source}}}}
+    write(tmp_path / "out/terraform", {"override.tf.json": json.dumps(override)})
+    assert tofu("init", f"-plugin-dir={provider.parents[2]}") == 0
     assert tofu("plan") == 1  # it was packaged with a token, and has none yet
     assert tofu("apply", "-auto-approve", TF_VAR_token="zebrafish") == 0
     assert tofu("plan", "-detailed-exitcode") == 0  # with no token in the shell, too

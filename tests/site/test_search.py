@@ -75,6 +75,11 @@ def test_a_hit_points_to_its_best_section(built):
     assert built.hits("backup server")[0]["section"] == "backups"
 
 
+def test_a_section_about_a_word_beats_a_mention_however_long_its_page(site):
+    built = site({"long.md": f"# Reference\n\n{FILLER * 5}## getcwd\n\nThe folder.", "short.md": "Try getcwd.", "other.md": "Text"})
+    assert built.found("getcwd") == ["long", "short"]
+
+
 def test_filters_find_what_the_cut_dropped(built):
     assert "zone/far" not in built.found("widget", limit=50)
     assert built.found("widget", prefix="zone/") == ["zone/far"]

@@ -118,6 +118,9 @@ def tidy(content: Tag) -> dict[str, list[str]]:
     for heading in content.find_all(HEADINGS):
         for link in heading.find_all("a", href=re.compile("^#")):
             link.unwrap() if re.search(r"\w", link.get_text()) else link.decompose()
+    for quotation in content.find_all("blockquote"):
+        if not quotation.get_text().strip() and not quotation.img:  # it would leave blank lines
+            quotation.extract()
     _signatures_as_headings(content)
     anchors: dict[str, list[str]] = defaultdict(list)
     for heading in reversed(content.find_all(HEADINGS)):

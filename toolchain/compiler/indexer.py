@@ -133,10 +133,12 @@ class Indexer:
     def _weigh(self, term: str, flat: Sequence[int], norms: Sequence[float], peers: int) -> bytes:
         ids, counts, places, masks = (flat[column::_COLUMNS] for column in range(_COLUMNS))
         most = SCALE * (K1 + 1) * math.log(1 + (peers - len(ids) + 0.5) / (len(ids) + 0.5))
-        weights = [
-            int(most * count / (count + norms[found & ARTICLE_MASK])) + 1
-            for found, count in zip(ids, counts, strict=True)
-        ]
+        weights = []
+        for found, count, place in zip(ids, counts, places, strict=True):
+            norm = norms[found & ARTICLE_MASK]
+            if index.heading_of(place) >= 0:  # a section about the term is no less so for being on a long page
+                norm = min(norm, K1)
+            weights.append(int(most * count / (count + norm)) + 1)
 
         def record(kept: Sequence[int]) -> bytes:
             order = sorted(kept, key=ids.__getitem__)
