@@ -103,7 +103,7 @@ class Site(Client):
     def __init__(self, source, out, settings=None, **options):
         self.manifest, self.report = build(source, out, **options)
         self.store, server = CountingStore(out), Server("site")
-        add_site(server, self.store).pin((out / "mcplet.json").read_text())
+        add_site(server, self.store).pin((out / "mcplet.json").read_text("utf-8"))
         super().__init__(server, settings={"MCP_CACHE_BYTES": "0"} | (settings or {}))
 
     def data(self, tool, **arguments):

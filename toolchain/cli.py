@@ -1,6 +1,7 @@
 """The `mcplet` command. Each subcommand imports what it needs when it runs."""
 
 import inspect
+import io
 import os
 import signal
 import sys
@@ -179,6 +180,8 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):  # so that scratch folders and child processes are cleared away
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal may lack a character of a title or a table
     try:
         app(prog_name="mcplet")
     except SetupError as error:

@@ -4,12 +4,13 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fastapi import FastAPI
 
 from mcplet.app import endpoints
+from mcplet.assets import FolderStore
 from mcplet.errors import SetupError
 from mcplet.infra.workload import Code, Workload
 from mcplet.server import Server
@@ -139,6 +140,9 @@ def prepared(options: Options) -> Iterator[Project]:
     if not options.source and not options.app:
         raise SetupError("There is nothing to serve; name a SOURCE folder, or pass --app MODULE:NAME.")
     code, target = _code(options)
+    site = _servers(target)[0].site if target else None
+    if not options.source and site and isinstance(site.store, FolderStore):  # a function has no such folder
+        options = replace(options, source=Path(site.store.folder))
     workload = Workload(
         _name(options, _servers(target)[0] if target else None),
         options.variables(),

@@ -3,6 +3,7 @@
 import shutil
 import statistics
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from bench import common
@@ -11,10 +12,34 @@ from mcplet.toolchain.compare.clock import ProcessClock
 from mcplet.toolchain.compare.meter import Case
 from mcplet.toolchain.compare.on_workerd import EMPTY, EMPTY_WORKER, is_ok, plain_worker, probe
 from mcplet.toolchain.runtimes import bare
+from tests.access.issuer import issuer
 
 OURS, LARGE, STOCK, TUNED, SCRIPT = "mcplet", "mcplet, site ×10", "stock FastAPI", "tuned empty handler", "JavaScript"
 UNCACHED = {"MCP_CACHE_BYTES": "0"}
 NEW_ISOLATES = 9
+
+
+def guarded(scratch: Path, rounds: int) -> None:
+    """What auth and the limiter add to `tools/list`."""
+    with issuer() as signer, common.ours(common.site(scratch, 1)) as project, ExitStack() as stack:
+        oauth = {"MCP_OAUTH_ISSUER": signer.url, "MCP_OAUTH_AUDIENCE": "bench"}
+        # More tokens than an isolate remembers, so that each is checked anew.
+        tokens = [signer.token("bench", jti=str(number)) for number in range(600)]
+        setups = {
+            "open": ({}, [""]),
+            "MCP_TOKEN": ({"MCP_TOKEN": "secret"}, ["secret"]),
+            "KV limiter": ({"MCP_RATE_LIMIT": "1000000/h"}, [""]),
+            "OAuth, a known token": (oauth, tokens[:1]),
+            "OAuth, a new RS256 token": (oauth, tokens),
+        }
+        (request,), cases = common.REQUESTS["tools/list"], {}
+        for number, (name, (variables, bearers)) in enumerate(setups.items()):
+            worker_package.build(replace(project.workload, variables=variables), scratch / f"guarded{number}")
+            send = probe(stack.enter_context(bare.isolates(scratch / f"guarded{number}")), 0)
+            headers = [request.headers | {"authorization": f"Bearer {bearer}"} for bearer in bearers]
+            cases[name, "tools/list"] = Case(send, [request._replace(headers=sent) for sent in headers])
+        floor = stack.enter_context(bare.isolates(plain_worker(scratch / "unguarded", EMPTY_WORKER)))
+        common.run(cases | {(EMPTY, "any"): Case(probe(floor, 0), [request], is_ok)}, rounds, "workerd")
 
 
 def main(scratch: Path, rounds: int) -> None:

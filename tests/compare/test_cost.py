@@ -21,11 +21,12 @@ def test_workers_free_ends_at_its_daily_requests_or_its_cpu():
         (6.2e6, WorkerUse(5), 5.02),  # 1M ms more
         (10e6, WorkerUse(3), 5),  # both allowances exactly
         (11e6, WorkerUse(3), 5 + 0.30 + 0.06),
-        (10e6, WorkerUse(3, has_limiter=True), 5),  # 10M KV reads exactly
-        (12e6, WorkerUse(0, has_limiter=True), 5 + 0.60 + 1.00),
+        (40e6, WorkerUse(0, has_limiter=True), 5 + 9 + 7.5),  # 10M KV reads exactly, and 80 GB of logs
+        (48e6, WorkerUse(0, has_limiter=True), 5 + 11.4 + 1.00 + 11.5),
+        (200e6, WorkerUse(0, has_limiter=True), 5 + 57 + 20 + 87.5),  # 1M KV writes exactly
         (25e6, WorkerUse(0), 5 + 4.50),  # 50 GB of logs exactly
         (27e6, WorkerUse(0), 5 + 5.10 + 1.00),
-        (400e6, WorkerUse(0, has_limiter=True), 5 + 117 + 195 + 5 + 187.5),  # 2M KV writes, 800 GB of logs
+        (400e6, WorkerUse(0, has_limiter=True), 5 + 117 + 45 + 5 + 187.5),  # 2M KV writes, 800 GB of logs
     ],
 )
 def test_workers_paid(monthly, use, dollars):

@@ -169,6 +169,11 @@ def test_furniture_and_pages_that_are_no_content_stay_out(site):
     assert dict(+built.report.left_out) == {"a redirect": 1, "noindex": 1, "an error page": 1}
 
 
+def test_lists(site):
+    html = '<ol start="9"><li>a<ul><li>b</li></ul></li><li><pre>c\n\n d</pre></li></ol>'
+    assert site({"index.html": page(html)}).text("index") == "9. a\n   - b\n10. ```\n    c\n\n     d\n    ```\n"
+
+
 def test_a_sites_own_mirrors_are_used_as_they_are(site):
     mirror = "# A\n\n* written _by hand_\n\n## Part two\n\nwalrus\n"
     html = page('<main><h1>A</h1><h2 id="p2">Part two</h2></main>')

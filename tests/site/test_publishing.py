@@ -202,6 +202,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 
         ({"bomb.md": yaml(BOMB)}, "bomb.md has over"),
         ({"deep.md": yaml("a: " + "[" * 500 + "]" * 500)}, "deep.md has over"),
         ({"deep.md": "+++\na = " + "[" * 100_000 + "\n+++\n"}, "deep.md is nested"),
+        ({"index.html": "<div>" * 100_000}, "index.html nests"),
         ({"huge.md": b"a" * (17 << 20)}, "huge.md has 17,825,792 bytes"),
     ],
 )

@@ -76,7 +76,13 @@ def test_a_hit_points_to_its_best_section(built):
 
 
 def test_a_section_about_a_word_beats_a_mention_however_long_its_page(site):
-    built = site({"long.md": f"# Reference\n\n{FILLER * 5}## getcwd\n\nThe folder.", "short.md": "Try getcwd.", "other.md": "Text"})
+    built = site(
+        {
+            "long.md": f"# Reference\n\n{FILLER * 8}## getcwd\n\nThe folder.",
+            "short.md": FILLER * 2 + "Try getcwd.",
+            "other.md": "Text",
+        }
+    )
     assert built.found("getcwd") == ["long", "short"]
 
 

@@ -128,7 +128,7 @@ def _read(path: Path) -> list[Seen]:
     try:
         if path.stat().st_size > MAX_SIZE:
             raise SetupError(f"{path} is over 1 GiB; pass a shorter stretch of the log.")
-        seen = list(_Reader().read(_items(path.read_text(encoding="utf-8-sig"))))
+        seen = list(_Reader().read(_items(path.read_text(encoding="utf-8-sig").replace("\xa0", " "))))
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:

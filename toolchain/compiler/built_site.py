@@ -17,6 +17,8 @@ from mcplet.toolchain.compiler.markdown_site import MAX_TAG, MAX_TAGS, read_page
 from mcplet.toolchain.compiler.model import Article, Report, SourceFile, own_url
 from mcplet.toolchain.compiler.sources import clean, is_html, is_markdown, read_bytes, read_text, slug_of, stem_of
 
+MAX_NESTING = 200
+
 _ERROR_PAGE = re.compile(r"([a-z]{2}(-\w+)?/)?(40[0134]|410|50[023x]|_?not-?found|_error)", re.IGNORECASE)
 # By the file that shows which generator made the site: Sphinx, or MkDocs.
 _INDEXES = {
@@ -42,6 +44,14 @@ def is_built(files: Sequence[SourceFile]) -> bool:
 
 def address_of(name: str) -> str:
     return name.removesuffix("index.html") if posixpath.basename(name) == "index.html" else name
+
+
+class _Page(BeautifulSoup):
+    def pushTag(self, tag: Tag) -> None:
+        """Parsing slows with the square of the depth, so it stops here."""
+        if len(self.tagStack) > MAX_NESTING:
+            raise RecursionError
+        super().pushTag(tag)
 
 
 class _Head:
@@ -76,7 +86,7 @@ def _stated_base(canonical: str, name: str) -> str | None:
 def _read_html(file: SourceFile, mirror: SourceFile | None, report: Report) -> tuple[Article, str] | None:
     """The article and its canonical link."""
     with warnings.catch_warnings(action="ignore"):  # XHTML is fine
-        page = BeautifulSoup(read_bytes(file), "lxml")
+        page = _Page(read_bytes(file), "lxml")
     head = _Head(page)
     if reason := head.why_left_out():
         report.left_out[reason] += 1
@@ -131,7 +141,9 @@ def read_site(
             try:
                 found = _read_html(file, next(filter(None, map(files.get, _mirror_names(file.name))), None), report)
             except RecursionError:
-                raise SetupError(f"{file.name} nests its elements hundreds deep; fix its unclosed tags.") from None
+                raise SetupError(
+                    f"{file.name} nests its elements over {MAX_NESTING} deep; fix its unclosed tags."
+                ) from None
             read += [found] if found else []
     stated = [_stated_base(canonical, article.name) for article, canonical in read]
     if not base_url and not is_served:

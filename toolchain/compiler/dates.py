@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from dateutil import parser
@@ -29,7 +29,7 @@ def readings(value: Any) -> list[datetime]:
                 parser.parse(text, default=datetime(1, 1, 1), dayfirst=day_first and not is_year_first)
                 for day_first in (False, True)
             }
-        return sorted((moment for moment in found if moment.year > 1), key=instant)
+        return sorted((moment for moment in found if moment.year > 1), key=datetime.toordinal)
     except (ValueError, OverflowError):
         return []
 
@@ -41,11 +41,6 @@ def from_paths(paths: Iterable[str]) -> datetime | None:
         except ValueError:
             continue
     return None
-
-
-def instant(moment: datetime) -> float:
-    """For sorting, the same on every machine."""
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def is_future(moment: datetime) -> bool:

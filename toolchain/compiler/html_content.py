@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from textwrap import indent
 from typing import Any
 
 from bs4 import BeautifulSoup, Comment, Tag
@@ -162,6 +163,15 @@ class _Converter(MarkdownConverter):
         if "_noformat" in parent_tags or not label or not target or "\n\n" in label or target.startswith("javascript:"):
             return text
         return text.replace(label, f"[{label}]({_target(target)})", 1)
+
+    def convert_li(self, el: Tag, text: str, parent_tags: Any) -> str:
+        """The library counts an item's earlier siblings, which takes minutes on a long list."""
+        bullet = "- "
+        if el.parent and el.parent.name == "ol":
+            start = str(el.parent.get("start", ""))
+            number = int(start) if start.isdecimal() and len(start) < 10 else 1
+            bullet, el.parent["start"] = f"{number}. ", str(number + 1)
+        return bullet + indent(text.strip(), " " * len(bullet)).lstrip() + "\n" if text.strip() else ""
 
     def convert_label(self, el: Tag, text: str, parent_tags: Any) -> str:
         return f"{text} "

@@ -15,8 +15,8 @@ from mcplet.toolchain.compiler.page_records import anchor_of
 from mcplet.toolchain.compiler.tables import SHARD_SIZES, Tables, encoded, escaped
 
 K1, B = 1.2, 0.75
-# How many times a word counts in each place, where it counts once in the text.
-TITLE, DESCRIPTION, HEADING = 3, 1, 1
+# How many times a word counts in each place. In the text, which includes the headings, it counts once.
+TITLE, DESCRIPTION, HEADING = 3, 1, 2
 SCALE = 1000  # weights are stored as integers
 
 _COLUMNS = 4  # id, count, place and mask of each posting, interleaved

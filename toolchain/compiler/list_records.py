@@ -9,7 +9,6 @@ from typing import NamedTuple
 from mcplet.protocol.replies import present
 from mcplet.site import listing
 from mcplet.site.format import DIRECTORY, PAGE_ROWS, Rows, pack, rows_key
-from mcplet.toolchain.compiler import dates
 from mcplet.toolchain.compiler.model import Article
 from mcplet.toolchain.compiler.tables import Tables, encoded
 
@@ -22,10 +21,9 @@ class Row(NamedTuple):
 
 
 def newest_first(articles: Sequence[Article]) -> list[Row]:
-    def age(article: Article) -> tuple[int, float, str]:
-        """By the day as it is shown, then by the time."""
-        date = article.date
-        return (-date.toordinal(), -dates.instant(date), article.slug) if date else (0, 0, article.slug)
+    def age(article: Article) -> tuple[int, str]:
+        """By the day, which is all of a date that is shown."""
+        return -article.date.toordinal() if article.date else 0, article.slug
 
     rows = []
     for place, article in enumerate(sorted(articles, key=age)):
