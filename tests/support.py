@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,6 +64,11 @@ class Served:
         response = self.post("tools/call", {"name": tool, "arguments": arguments or {}}, headers)
         return messages(response.headers["content-type"], response.content)[-1]["result"]
 
+    def stream(self, tool):
+        meta = {"progressToken": "p", "io.modelcontextprotocol/logLevel": "info"}
+        headers, body = modern_request("tools/call", {"name": tool, "_meta": meta})
+        return self.http.stream("POST", self.url, headers=headers, json=body)
+
 
 @contextmanager
 def served(*arguments, on="local", cwd=ROOT, env=None, command=MCPLET):
@@ -77,6 +84,20 @@ def served(*arguments, on="local", cwd=ROOT, env=None, command=MCPLET):
                 yield Served(url, http, log, process.process.pid, on)
             process.process.terminate()
             process.process.wait(30)
+
+
+@contextmanager
+def in_background(server):
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def eventually(condition):
+    return any(condition() or time.sleep(0.1) for _ in range(100))
 
 
 def write(folder, files):

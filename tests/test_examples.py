@@ -1,11 +1,10 @@
 import re
-import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support import ROOT, served
+from tests.support import ROOT, in_background, served
 
 EXAMPLES = ROOT / "examples"
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -16,11 +15,9 @@ def test_the_app_in_a_browser(chromium):
     files = partial(SimpleHTTPRequestHandler, directory=ROOT / "tests/apps")
     with (
         served(on="cloudflare", cwd=EXAMPLES / "dice_app") as server,
-        ThreadingHTTPServer(("127.0.0.1", 0), files) as host,
+        in_background(ThreadingHTTPServer(("127.0.0.1", 0), files)) as host,
     ):
-        threading.Thread(target=host.serve_forever, daemon=True).start()
         page = chromium(f"http://127.0.0.1:{host.server_port}/host.html?mcp={server.url}")
-        host.shutdown()
     assert "<title>5,5</title>" in page
 
 

@@ -1,15 +1,14 @@
 """One app with a site, on each real runtime. On Lambda its content is in the zip, and in S3."""
 
 import json
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from jsonschema import Draft202012Validator
 
-from mcplet.testing import messages, modern_request
+from mcplet.testing import messages
 from mcplet.toolchain.check import check
-from tests.support import RUNTIMES, served, write
+from tests.support import RUNTIMES, eventually, served, write
 from tests.wire_cases import CASES, JSON, message
 
 ASSETS = {"data/a.bin": bytes(range(256)), "empty": b"", "odd name/é & (1)%2F+@.txt": b"odd", "page.html": b"<p>"}
@@ -137,14 +136,8 @@ def test_callers_at_once_each_get_their_own_answer(shop):
     assert list(answers) == slugs
 
 
-def gated(shop):
-    meta = {"progressToken": "p", "io.modelcontextprotocol/logLevel": "info"}
-    headers, body = modern_request("tools/call", {"name": "gated", "_meta": meta})
-    return shop.http.stream("POST", "/mcp", headers=headers, json=body)
-
-
 def test_progress_arrives_before_the_result_except_on_lambda(shop):
-    with gated(shop) as response:
+    with shop.stream("gated") as response:
         assert response.headers["content-type"].startswith("text/event-stream")
         chunks = response.iter_bytes()
         first = next(chunks)
@@ -158,7 +151,3 @@ def test_progress_arrives_before_the_result_except_on_lambda(shop):
 def test_mcplet_check_passes(shop):
     findings = list(check(shop.url))
     assert len(findings) > 12 and [finding for finding in findings if finding.verdict == "FAULT"] == []
-
-
-def eventually(condition):
-    return any(condition() or time.sleep(0.1) for _ in range(100))

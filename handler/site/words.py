@@ -35,7 +35,8 @@ MAX_WORD = 48
 _UNSPACED = "\u0e01-\u0e4e\u3005\u3041-\u309f\u30a1-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
 _LETTER = f"(?:[^\\W{_UNSPACED}]|[\u0900-\u0963\u0981-\u0df3])"  # Indic vowel signs are no \w
 _ASCII_CHUNK = re.compile(r"\w+(?:(?:-|(?<=\d)\.(?=\d))\w+)*(?:\+\+|(?<=\b[cCfF])#)?", re.ASCII)
-_ASCII_PIECE = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
+_ASCII_PIECE = re.compile(r"(?:[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+)(?:\d++(?!\.))?|\d+(?:\.\d+)*")
+_MINOR_VERSION = re.compile(r"(?<![\d.])\d+\.\d+(?=\.\d)")
 _PLAIN = str.maketrans({"ё": "е", "ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ي": "ی", "ك": "ک"})
 
 
@@ -75,13 +76,15 @@ def words(chunk: str, indexing: bool = False) -> list[str]:
         if chunk.isalpha() and chunk[1:].islower():
             return [chunk.lower()[:MAX_WORD]]
         pieces = [] if chunk[-1] in "+#" else _ASCII_PIECE.findall(chunk)
+        if indexing and "." in chunk:  # so that 1.85 finds 1.85.0
+            pieces += _MINOR_VERSION.findall(chunk)
     elif _patterns()[1].match(chunk):
         pairs = [chunk[at : at + 2] for at in range(len(chunk) - 1)]
         return [*pairs, *chunk] if indexing else pairs or [chunk]
     else:
         pieces = re.split("[-_.]", chunk)
     whole = chunk.replace("_", "").replace("-", "")
-    return [fold(word)[:MAX_WORD] for word in ([whole, *pieces] if len(pieces) > 1 else [whole]) if word]
+    return [fold(word)[:MAX_WORD] for word in dict.fromkeys([whole, *pieces]) if word]
 
 
 def title_words(title: str) -> list[str]:

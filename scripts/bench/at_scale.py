@@ -1,7 +1,6 @@
 """Builds and uncached searches of real sites, and of one ten times as large."""
 
 import json
-import os
 import random
 import re
 import shutil
@@ -10,6 +9,8 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
+
+import psutil
 
 from bench import common
 from bench.against_workerd import UNCACHED
@@ -22,10 +23,13 @@ from mcplet.toolchain.runtimes import bare
 def _build(name: str, source: Path, bundle: Path) -> None:
     started = time.monotonic()
     command = [sys.executable, "-m", "mcplet.toolchain", "build", source, "--out", bundle]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        peak_kb = os.wait4(process.pid, 0)[2].ru_maxrss
+    peak = 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.05)
     files = [path.stat().st_size for path in bundle.rglob("*") if path.is_file()]
-    print(f"| {name} | {time.monotonic() - started:.0f} | {peak_kb >> 10} | {len(files):,} | {sum(files) >> 20} |")
+    print(f"| {name} | {time.monotonic() - started:.0f} | {peak >> 20} | {len(files):,} | {sum(files) >> 20} |")
 
 
 def main(scratch: Path, rounds: int, sites: Path) -> None:

@@ -1,14 +1,14 @@
 """An OAuth authorization server on loopback, which signs everyone in as `ada`."""
 
 import json
-import threading
 import time
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+
+from tests.support import in_background
 
 RSA = rsa.generate_private_key(65537, 2048)
 KEYS = {
@@ -79,9 +79,5 @@ class Requests(BaseHTTPRequestHandler):
         self.answer({"access_token": token, "token_type": "Bearer", "expires_in": 600})
 
 
-@contextmanager
 def issuer():
-    with Issuer() as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield server
-        server.shutdown()
+    return in_background(Issuer())

@@ -3,10 +3,10 @@
 import email
 import json
 import re
-import threading
 from base64 import urlsafe_b64encode
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support import in_background
 
 JWT = ".".join(urlsafe_b64encode(part).decode().rstrip("=") for part in (b"{}", b'{"exp":9999999999}', b"x"))
 
@@ -115,9 +115,5 @@ class Requests(BaseHTTPRequestHandler):
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 
 
-@contextmanager
 def account():
-    with Account() as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield server
-        server.shutdown()
+    return in_background(Account())

@@ -1,7 +1,6 @@
 """`mcplet check` against small servers that each have one fault."""
 
 import json
-import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,7 +10,7 @@ from mcplet.testing import Client
 from mcplet.toolchain.check import check
 from mcplet.toolchain.runtimes.processes import free_port
 from tests.apps import shop
-from tests.support import mcplet, refused
+from tests.support import in_background, mcplet, refused
 
 TOKEN = "right"
 
@@ -47,10 +46,8 @@ def faulty(fault, locked=False):
 
         do_GET = do_POST = answer
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Requests) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    with in_background(ThreadingHTTPServer(("127.0.0.1", 0), Requests)) as server:
         yield f"http://127.0.0.1:{server.server_port}/mcp"
-        server.shutdown()
     assert "tools/call" not in methods
 
 

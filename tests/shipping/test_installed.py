@@ -10,8 +10,7 @@ import psutil
 import pytest
 from uv import find_uv_bin
 
-from tests.support import ROOT, RUNTIMES, mcplet, refused, served
-from tests.test_runtimes import eventually
+from tests.support import ROOT, RUNTIMES, eventually, mcplet, refused, served
 
 
 def run(*command, cwd=None):

@@ -12,7 +12,7 @@ from mcplet.toolchain.compare.on_workerd import heap_mb
 from mcplet.toolchain.options import Options
 from mcplet.toolchain.project import prepared
 from mcplet.toolchain.runtimes import bare
-from tests.support import ROOT, Served, write
+from tests.support import ROOT, Served, eventually, write
 from tests.wire_cases import CASES
 
 
@@ -83,9 +83,7 @@ def test_a_secret_added_after_the_snapshot_holds(running):
 
 
 def test_closing_the_stream_cancels_the_call(running):
-    from tests.test_runtimes import eventually, gated
-
     server = client(running)
-    with gated(server) as response:
+    with server.stream("gated") as response:
         next(response.iter_bytes())
     assert eventually(lambda: "cancelled" in json.dumps(server.http.get("/events").json()))

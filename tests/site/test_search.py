@@ -45,7 +45,16 @@ def built(tmp_path_factory):
         ),
         *(
             (query, "code")
-            for query in ("getUserName", "get_user_name", "user name", "readFileBytes", "bytes", "c++", "1.85.0")
+            for query in (
+                "getUserName",
+                "get_user_name",
+                "user name",
+                "readFileBytes",
+                "bytes",
+                "c++",
+                "1.85.0",
+                "v1.85",
+            )
         ),
         *((query, "cafe") for query in ("cafe", "CAFÉ", "cre\u0300me", "cats", "ｃａｆｅ")),
         *((query, "ru/tree") for query in ("елка", "ёлки", "настройки сервера")),
