@@ -14,7 +14,7 @@ import yaml
 
 from mcplet.errors import SetupError
 from mcplet.infra import contents, programs
-from mcplet.infra.workload import ENTRY, STATE_KEY, TOKEN, Workload
+from mcplet.infra.workload import ENTRY, STATE_KEY, TOKEN, WORKER_MODULES, Workload
 
 PYTHON = "3.13"
 TEMPLATES = Path(__file__).with_name("templates")
@@ -68,7 +68,7 @@ def _fill(workload: Workload, task: Path, in_s3: bool, is_native: bool) -> str:
         for service in task.glob("botocore/data/*/"):
             if service.name not in ("s3", "dynamodb", "sts"):
                 shutil.rmtree(service)
-    contents.check_imports(workload, task)
+    contents.check_imports(workload, task, ["workers", *WORKER_MODULES] if code.worker else ())  # unused on Lambda
     for name in code.files:
         if (task / name.partition("/")[0].removesuffix(".py")).exists() or (task / name).exists():
             raise SetupError(f"Your {name} has the name of a dependency; rename it.")

@@ -12,7 +12,7 @@ from mcplet.adapters.cloudflare import host
 from mcplet.assets import FolderStore
 from mcplet.errors import SetupError
 from mcplet.infra import contents
-from mcplet.infra.workload import ENTRY, STATE_KEY, Workload
+from mcplet.infra.workload import ENTRY, STATE_KEY, WORKER_MODULES, Workload
 from mcplet.site import pages
 from mcplet.site.bundle import Bundle, Cache
 from mcplet.site.format import SITE_FILES, Manifest
@@ -40,7 +40,7 @@ def build(workload: Workload, out: Path) -> None:
     failure = "A dependency has no wheel that Workers can run (pure Python, or built for Pyodide 3.14)"
     needs = ["workers-runtime-sdk", *["pyjwt"] * bool(workload.settings.oauth_issuer)]
     contents.install(workload, modules, "cloudflare", needs, WASM_WHEELS, failure)
-    contents.check_imports(workload, modules, ["js", "pyodide", ENTRY])
+    contents.check_imports(workload, modules, WORKER_MODULES)
     contents.copy_files(code.files | {host.MODULE: Path(host.__file__).with_name(host.MODULE)}, out / "src")
     function, name = ("fetch_handler", "mcp") if code.worker else ("entrypoint", "Default")
     entry = workload.entry_module("cloudflare", function, f"{name} = {function}(target)")

@@ -10,6 +10,7 @@ from mcplet.settings import Settings
 from mcplet.site.format import Manifest
 
 ENTRY = "mcplet_entry"
+WORKER_MODULES = ("js", "pyodide", ENTRY)  # what a Worker can import without declaring it
 TOKEN, STATE_KEY = "MCP_TOKEN", "MCP_STATE_KEY"
 
 

@@ -30,8 +30,9 @@ Parameters:
     Description: The folder in the bucket that holds the content. Empty when the content is in the zip.
   ExistingBucket:
     Type: String
-    Default: ""
-    Description: A bucket that already holds the content. If empty, and there is a prefix, a private one is made.
+    Default: none
+    MinLength: 3
+    Description: A bucket that already holds the content. If none, and there is a prefix, a private one is made.
   RateLimitTable:
     Type: String
     Default: "false"
@@ -54,7 +55,7 @@ Conditions:
   MakesBucket:
     Fn::And:
       - {"Fn::Not": [{"Fn::Equals": [{Ref: ContentPrefix}, ""]}]}
-      - {"Fn::Equals": [{Ref: ExistingBucket}, ""]}
+      - {"Fn::Equals": [{Ref: ExistingBucket}, none]}
   HasTable: {"Fn::Equals": [{Ref: RateLimitTable}, "true"]}
   Reserves: {"Fn::Not": [{"Fn::Equals": [{Ref: ReservedConcurrency}, "-1"]}]}
 

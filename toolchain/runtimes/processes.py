@@ -86,9 +86,11 @@ def child(
 
 def listen(port: int) -> socket.socket:
     try:
-        return socket.create_server((LOOPBACK, port), backlog=256)
+        listener = socket.create_server((LOOPBACK, port), backlog=256)
     except (OSError, OverflowError) as error:
         raise SetupError(f"Cannot listen on port {port} ({error}); choose another with --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply's body waits 40 ms behind its head
+    return listener
 
 
 def free_port(wanted: int = 0) -> int:

@@ -32,11 +32,13 @@ def running(package: Path, port: int, variables: Mapping[str, str], log: Path | 
     paths = {"workerd": bare.binary(), "bundle": pyodide.bundle_folder()}
     wrapper.write_text(_WRAPPER.format_map({name: shlex.quote(str(path)) for name, path in paths.items()}))
     wrapper.chmod(0o700)
+    (package / "tmp").mkdir(exist_ok=True)
     env = programs.node_environment() | dict(variables)
     env |= {
         "MINIFLARE_WORKERD_PATH": str(wrapper),
         "X_LOCAL_OBSERVABILITY": "false",
         "X_LOCAL_EXPLORER": "false",  # it would show the KV namespace to anyone who can reach the port
+        "TMPDIR": str(package / "tmp"),
         "WRANGLER_LOG_PATH": str(package / "logs"),
         "WRANGLER_REGISTRY_PATH": str(package / "registry"),
     }
