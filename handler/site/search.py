@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Container, Iterable, Sequence
-from itertools import chain, compress, islice
+from itertools import chain, compress
 from operator import itemgetter
 
 from mcplet.errors import ToolError
@@ -24,7 +24,9 @@ MAX_TITLE = 400
 
 
 async def search(bundle: Bundle, query: str, limit: int, wanted: Filter) -> bytes:
-    query = query.strip()[:MAX_QUERY]
+    query = query.strip()
+    if len(query) > MAX_QUERY:
+        query = f"{query[: MAX_QUERY // 2]} {query[-MAX_QUERY // 2 :]}"
     if not query:
         raise ToolError("The query is empty. Give some words to look for, or use list_articles to browse.")
     ranges = await _allowed_ids(bundle, wanted)
@@ -53,10 +55,15 @@ async def _allowed_ids(bundle: Bundle, wanted: Filter) -> list[range] | None:
     return [range(base + run.start, base + run.stop) for base in bases]
 
 
+def _both_ends(items: list[str], most: int) -> list[str]:
+    """A question comes before or after the text that was pasted with it."""
+    return items if len(items) <= most else items[: most // 2] + items[-most // 2 :]
+
+
 async def _telling_words(bundle: Bundle, query: str, most: int) -> list[str]:
     text = " ".join(dict.fromkeys(query.split()))
-    pieces = map(words.words, islice(dict.fromkeys(words.chunks(text)), MAX_CHUNKS))
-    found = list(dict.fromkeys(islice(chain.from_iterable(pieces), 2 * MAX_CHUNKS)))
+    chunks = _both_ends(list(dict.fromkeys(words.chunks(text))), MAX_CHUNKS)
+    found = _both_ends(list(dict.fromkeys(chain.from_iterable(map(words.words, chunks)))), 2 * MAX_CHUNKS)
     telling = found
     for language in {"en", *bundle.manifest.languages} & words.FILLERS.keys():
         fillers = words.FILLERS[language]

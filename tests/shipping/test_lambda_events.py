@@ -1,5 +1,7 @@
 import asyncio
+import io
 import json
+import threading
 from base64 import b64decode
 
 import pytest
@@ -99,3 +101,14 @@ def test_another_kind_of_event_is_named():
 def test_a_missing_bucket_is_a_failure_and_not_a_missing_asset(aws):
     with pytest.raises(StoreError, match="absent"):
         asyncio.run(S3Store("s3://absent/x").read("a"))
+
+
+def test_a_rounds_reads_of_s3_run_side_by_side(aws):
+    store, everyone = S3Store("s3://bucket"), threading.Barrier(3, timeout=30)
+
+    def get_object(Bucket, Key):
+        everyone.wait()
+        return {"Body": io.BytesIO(Key.encode())}
+
+    store._client.get_object = get_object
+    assert asyncio.run(store.read_many(["a", "b", "c"])) == [b"a", b"b", b"c"]

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -63,6 +65,7 @@ def built(tmp_path_factory):
         ("instalación", "es/inicio"),
         ("manual", "long"),
         ("[[", "bracket"),
+        (" ".join(map("".join, permutations("qwrtzpxk", 5))) * 3 + " brûlée", "cafe"),
         ("the widget is " * 2000 + " ".join(f"zq{number}x" for number in range(150)) + " brûlée", "cafe"),
     ],
     ids=lambda value: value[:30],
