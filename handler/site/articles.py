@@ -19,7 +19,8 @@ async def _open(bundle: Bundle, name: str, part: int, base_path: str) -> tuple[P
     """The article with this slug or URL, and its slug. The part that is asked for comes in the same round."""
     slug, record = name, None
     if "://" not in name:
-        record = (await bundle.get_many([page_key(name), page_key(name, max(part, 1))]))[0]
+        keys = [page_key(name), page_key(name, part)] if part > 1 else [page_key(name)]
+        record = (await bundle.get_many(keys))[0]
     if record is None:
         path = name.strip()
         if "://" in path:
@@ -30,12 +31,14 @@ async def _open(bundle: Bundle, name: str, part: int, base_path: str) -> tuple[P
         if alias is not None and not (record and local.endswith(".md")):
             slug = alias.decode()
             record = await bundle.get(page_key(slug))
-    if record is None or "\0" in slug:
+    if record is None:
         raise ToolError(f"There is no article {shown(name)}. Find its slug with search or list_articles.")
     return Page(*record.split(b"\0")), slug
 
 
 async def _texts(bundle: Bundle, page: Page, slug: str, parts: range) -> bytes:
+    if parts[-1] == 1:
+        return page.text
     later = await bundle.require([page_key(slug, part) for part in parts if part > 1])
     return b"".join([page.text, *later] if 1 in parts else later)
 
@@ -77,7 +80,7 @@ async def get_article(bundle: Bundle, name: str, section: str | None, part: int,
     else:
         parts = int(page.parts)
         _check_part(part, parts, "article")
-        text = page.text if part == 1 else await _texts(bundle, page, slug, range(part, part + 1))
+        text = await _texts(bundle, page, slug, range(part, part + 1))
         place = b'"url":"%b"' % page.url
     facts = b'{"slug":"%b","title":"%b",%b,"part":%d,"parts":%d,"sections":%b}' % (
         page.slug, page.title, place, part, parts, page.sections,

@@ -142,7 +142,7 @@ class File(NamedTuple):
 
 
 def page_key(slug: str, part: int = 1) -> Key:
-    return Key("pages", slug if part == 1 else f"{slug}\0{part}")
+    return Key("pages", slug) if part == 1 else Key("pages", f"{slug}\0{part}", "part")
 
 
 def address_key(path: str) -> Key:

@@ -115,6 +115,7 @@ def test_a_long_section_has_parts_of_its_own(site):
     built = site({"a.md": "Intro\n\n" * 4000 + long + "## Short\n\nEnd\n"})
     assert built.facts("a", section="long")["parts"] > 2
     assert built.text("a", section="long") == long
+    assert "no article" in built.call_tool("get_article", slug="a\x002").text  # a part's key is no slug
     assert built.text("a", section="short") == "## Short\n\nEnd\n"
 
 
