@@ -161,6 +161,13 @@ def test_links_lead_to_the_site_with_a_base_url(site):
     assert built.facts("https://example.com/docs/g/a/?utm=1#x")["slug"] == "g/a"
 
 
+def test_a_link_into_another_folder_is_not_taken_for_a_page_of_the_same_name(site):
+    built = site({"a.md": "[x](/blog/intro) [y](/intro)", "intro.md": ""}, base_url="https://example.com")
+    assert built.text("a") == "[x](https://example.com/blog/intro) [y](https://example.com/intro)"
+    nested = site({"a.md": "[x](/v1/docs/intro)", "intro.md": ""}, base_url="https://example.com/v1/docs")
+    assert nested.text("a") == "[x](https://example.com/v1/docs/intro)"
+
+
 PAGES = {
     "guide/intro.md": "", "01-first.md": "", "a/a.md": "", "s/named.md": "---\nslug: other\n---\n",
     "p.md": "---\npermalink: /about/\n---\n", "z.md": '+++\npath = "2020/01/02/Z"\n+++\n',

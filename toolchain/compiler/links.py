@@ -4,7 +4,7 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Sequence
-from urllib.parse import quote, unquote, urljoin
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from mcplet.site.format import address_key
 from mcplet.toolchain.compiler.model import Article, SourceFile, own_url
@@ -62,7 +62,9 @@ class Links:
     def _page(self, article: Article, path: str, name: str) -> Article | None:
         names = [name, posixpath.normpath(path).lstrip("/")]  # some generators also look from the root
         if path.startswith("/"):
-            names.append(name.partition("/")[2] or name)  # the site may live under a base path
+            # The site may live under a base path. Without a base URL, the first segment is taken for it.
+            own = urlsplit(self.base_url).path if self.base_url else f"/{name.partition('/')[0]}/"
+            names.append(f"/{name}".removeprefix(own).lstrip("/"))
         elif article.address is not None:
             names.insert(1, urljoin(f"/{article.address}", path).strip("/"))
         for candidate in names:
