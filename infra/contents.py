@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from mcplet.infra.workload import Workload
 from mcplet.site import words
 
 MARKER = ".mcplet-package"  # lists what mcplet wrote, which is all that it will replace
+TEMPLATES = Path(__file__).with_name("templates")
 
 
 def pins() -> dict[str, str]:
@@ -41,6 +43,10 @@ def files_in(folder: Path) -> dict[str, Path]:
 
 def size_of(files: Iterable[Path]) -> int:
     return sum(path.stat().st_size for path in files)
+
+
+def largest_part(folder: Path) -> str:
+    return max(folder.iterdir(), key=lambda path: size_of(files_in(path).values())).name
 
 
 def _runtime(adapter: str, has_site: bool) -> dict[str, Path]:
@@ -75,19 +81,17 @@ def install(
     }.items():
         declared.update(followers * (leader in declared))
     constraints = [line for name, line in tested.items() if name not in declared]
-    arguments = ("--only-binary", ":all:", *options)
+    wheels = [*needs, *code.requirements]
+    attempt = partial(
+        programs.install_wheels, target, wheels, failure, "--only-binary", ":all:", *options, cwd=code.root
+    )
     try:
-        programs.install_wheels(
-            target, [*needs, *code.requirements], failure, *arguments, constraints=constraints, cwd=code.root
-        )
+        attempt(constraints=constraints)
     except SetupError:
         if not code.requirements:
             raise
         # The user's dependencies may need other versions of those that ours only bring along.
-        ours = [tested[name] for name in map(requirement_name, needs) if name not in declared]
-        programs.install_wheels(
-            target, [*needs, *code.requirements], failure, *arguments, constraints=ours, cwd=code.root
-        )
+        attempt(constraints=[tested[name] for name in map(requirement_name, needs) if name not in declared])
     shutil.rmtree(target / "bin", ignore_errors=True)
     for path in [target / ".lock", *target.glob("*.dist-info/RECORD"), *target.glob("*.dist-info/direct_url.json")]:
         path.unlink(missing_ok=True)  # these name paths of this machine

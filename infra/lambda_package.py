@@ -17,7 +17,6 @@ from mcplet.infra import contents, programs
 from mcplet.infra.workload import ENTRY, STATE_KEY, TOKEN, WORKER_MODULES, Workload
 
 PYTHON = "3.13"
-TEMPLATES = Path(__file__).with_name("templates")
 ASSETS = "mcplet_assets"
 
 MAX_UNPACKED = 250 << 20
@@ -104,9 +103,9 @@ def build(workload: Workload, out: Path, *, is_native: bool = False) -> Package:
             files = contents.files_in(task)
             size = contents.size_of(files.values())
             if size > MAX_UNPACKED:
-                largest = max(task.iterdir(), key=lambda path: contents.size_of(contents.files_in(path).values()))
+                largest = contents.largest_part(task)
                 raise SetupError(
-                    f"The function has {size >> 20} MiB, over Lambda's 250; the largest part is {largest.name}."
+                    f"The function has {size >> 20} MiB, over Lambda's 250; the largest part is {largest}."
                 )
             riding = {} if in_s3 else {f"{ASSETS}/{name}": path for name, path in workload.assets.items()}
             if size + contents.size_of(riding.values()) <= MAX_UNPACKED:
@@ -125,7 +124,7 @@ def parameter_of(secret: str) -> str:
 
 def template(workload: Workload, package: Package) -> dict[str, Any]:
     """The SAM template, with this package's settings as its defaults."""
-    document: dict[str, Any] = yaml.safe_load((TEMPLATES / "template.yaml").read_bytes())
+    document: dict[str, Any] = yaml.safe_load((contents.TEMPLATES / "template.yaml").read_bytes())
     parameters = document["Parameters"]
     defaults = {
         "Architecture": workload.architecture,
@@ -150,9 +149,9 @@ def _write_templates(workload: Workload, package: Package, out: Path) -> None:
         document["Parameters"]["Token"] = {"Type": "String", "NoEcho": True, "MinLength": 1, "Description": "MCP_TOKEN"}
     (out / "template.yaml").write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
     if workload.settings.oauth_issuer:
-        shutil.copyfile(TEMPLATES / "cloudfront.yaml", out / "cloudfront.yaml")
+        shutil.copyfile(contents.TEMPLATES / "cloudfront.yaml", out / "cloudfront.yaml")
     contents.copy_files(package.content, out / "content")
-    contents.copy_files(contents.files_in(TEMPLATES / "terraform"), out / "terraform")
+    contents.copy_files(contents.files_in(contents.TEMPLATES / "terraform"), out / "terraform")
     values = {
         "name": workload.name,
         "architecture": workload.architecture,

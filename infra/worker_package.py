@@ -29,7 +29,7 @@ _OURS = {"name", "main", "assets", "rules"}
 
 
 def base_config() -> dict[str, Any]:
-    config: dict[str, Any] = json.loads((Path(__file__).with_name("templates") / "wrangler.json").read_bytes())
+    config: dict[str, Any] = json.loads((contents.TEMPLATES / "wrangler.json").read_bytes())
     return config
 
 
@@ -47,9 +47,9 @@ def build(workload: Workload, out: Path) -> None:
     (out / "src" / f"{ENTRY}.py").write_text(entry, encoding="utf-8")
     size = contents.size_of(contents.files_in(out).values())
     if size > MAX_CODE:
-        largest = max(modules.iterdir(), key=lambda path: contents.size_of(contents.files_in(path).values()))
+        largest = contents.largest_part(modules)
         raise SetupError(
-            f"The Worker's code has {size >> 20} MiB, over Cloudflare's 64; the largest part is {largest.name}."
+            f"The Worker's code has {size >> 20} MiB, over Cloudflare's 64; the largest part is {largest}."
         )
     contents.copy_files(workload.assets, out / "assets")
     if workload.manifest and workload.settings.public_assets:

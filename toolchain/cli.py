@@ -17,9 +17,8 @@ from typer import Argument, Option
 
 from mcplet.errors import SetupError
 from mcplet.toolchain import console
-from mcplet.toolchain.options import BaseUrl, Options, ServeSite, Source, resolve
+from mcplet.toolchain.options import BaseUrl, Options, Platform, ServeSite, Source, resolve
 from mcplet.toolchain.project import build_bundle, prepared
-from mcplet.toolchain.serve import Platform
 
 app = typer.Typer(
     help="Stateless MCP servers for Cloudflare Workers and AWS Lambda.",

@@ -19,13 +19,19 @@ from mcplet.infra.workload import STATE_KEY, TOKEN
 from mcplet.settings import Settings
 
 
+class Platform(StrEnum):
+    local = "local"
+    cloudflare = "cloudflare"
+    aws = "lambda"
+
+
 class Architecture(StrEnum):
     arm64 = "arm64"
     x86_64 = "x86_64"
 
 
-def _option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
-    return Option(*names, help=text, rich_help_panel=panel, metavar=metavar, show_default=False)
+def _option(panel: str, text: str, *, metavar: str | None = None) -> Any:
+    return Option(help=text, rich_help_panel=panel, metavar=metavar, show_default=False)
 
 
 _CONTENT, _ACCESS, _PLATFORM = "Content and code", "Access", "Platforms"

@@ -3,10 +3,7 @@
 import os
 import secrets
 import socket
-import zipfile
 from collections.abc import Callable, Mapping
-from enum import StrEnum
-from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -14,20 +11,15 @@ from starlette.types import ASGIApp
 from mcplet.adapters.local import asgi_app
 from mcplet.assets import FolderStore
 from mcplet.errors import SetupError
-from mcplet.infra import contents, lambda_package, worker_package
-from mcplet.infra.workload import ENTRY, STATE_KEY, Workload
+from mcplet.infra import contents, worker_package
+from mcplet.infra.workload import ENTRY, STATE_KEY, TOKEN
 from mcplet.settings import LOOPBACK_HOSTS
 from mcplet.toolchain import console
 from mcplet.toolchain.connecting import how_to_connect
+from mcplet.toolchain.options import Platform
 from mcplet.toolchain.project import Project
 from mcplet.toolchain.runtimes import function_url, lambda_instance, wrangler_dev
 from mcplet.toolchain.runtimes.processes import LOOPBACK, listen, require_posix
-
-
-class Platform(StrEnum):
-    local = "local"
-    cloudflare = "cloudflare"
-    aws = "lambda"
 
 
 def serve(project: Project, platform: Platform, port: int) -> None:
@@ -43,7 +35,7 @@ def serve(project: Project, platform: Platform, port: int) -> None:
 
         def announce() -> None:
             console.say(f"\nServing {workload.name} ({platform}) at {url}")
-            console.say(how_to_connect(workload.name, url, "MCP_TOKEN" in variables, workload.settings.oauth_issuer))
+            console.say(how_to_connect(workload.name, url, TOKEN in variables, workload.settings.oauth_issuer))
 
         {Platform.local: _local, Platform.cloudflare: _cloudflare, Platform.aws: _lambda}[platform](
             project, listener, variables, announce
@@ -95,22 +87,12 @@ def _cloudflare(
         process.check()
 
 
-def unpacked_function(workload: Workload, scratch: Path) -> tuple[lambda_package.Package, Path]:
-    """The zip, built for this machine and unpacked as Lambda would."""
-    require_posix()
-    (scratch / "lambda").mkdir()
-    package = lambda_package.build(workload, scratch / "lambda", is_native=True)
-    with zipfile.ZipFile(package.zip) as archive:
-        archive.extractall(scratch / "task")
-    return package, scratch / "task"
-
-
 def _lambda(
     project: Project, listener: socket.socket, variables: Mapping[str, str], announce: Callable[[], None]
 ) -> None:
     from mcplet.toolchain.runtimes import aws_services
 
-    package, task = unpacked_function(project.workload, project.scratch)
+    package, task = lambda_instance.unpacked_function(project.workload, project.scratch)
     with (
         aws_services.provided(project.workload, package, project.scratch / "moto.log") as services,
         lambda_instance.instance(task, f"{ENTRY}.handler", {**variables, **services}) as function,

@@ -9,9 +9,8 @@ from bench import chart, common
 from mcplet.infra import lambda_package, programs
 from mcplet.infra.workload import ENTRY
 from mcplet.toolchain.compare import on_lambda
-from mcplet.toolchain.compare.meter import Case
-from mcplet.toolchain.compare.on_workerd import is_ok
-from mcplet.toolchain.serve import unpacked_function
+from mcplet.toolchain.compare.meter import Case, is_ok
+from mcplet.toolchain.runtimes.lambda_instance import unpacked_function
 
 PEERS = {
     "official SDK": ("official_peer", ["mcp==2.4.1", "mangum==0.22.0"]),

@@ -9,8 +9,8 @@ from pathlib import Path
 from bench import common
 from mcplet.infra import worker_package
 from mcplet.toolchain.compare.clock import ProcessClock
-from mcplet.toolchain.compare.meter import Case
-from mcplet.toolchain.compare.on_workerd import EMPTY, EMPTY_WORKER, is_ok, plain_worker, probe
+from mcplet.toolchain.compare.meter import EMPTY, Case, is_ok
+from mcplet.toolchain.compare.on_workerd import EMPTY_WORKER, plain_worker, probe
 from mcplet.toolchain.runtimes import bare
 from tests.access.issuer import issuer
 

@@ -10,14 +10,14 @@ import httpx
 import pytest
 from botocore.exceptions import ClientError
 
-from mcplet.infra import lambda_package, programs
+from mcplet.infra import contents, programs
 from mcplet.infra.lambda_deploy import first_failure
 from mcplet.toolchain.compare.meter import Request, result_of
 from mcplet.toolchain.compare.on_lambda import metered
 from mcplet.toolchain.options import Options
 from mcplet.toolchain.project import prepared
 from mcplet.toolchain.runtimes.aws_services import client
-from mcplet.toolchain.serve import unpacked_function
+from mcplet.toolchain.runtimes.lambda_instance import unpacked_function
 from tests.support import ROOT, mcplet, refused, write
 
 
@@ -107,7 +107,7 @@ def test_the_templates_pass_cfn_lint_after_expansion(tmp_path):
         "PYTHONPATH": programs.wheels("sam", ["aws-sam-translator", "pyyaml"], compiled=True),
         "AWS_DEFAULT_REGION": "us-east-1",
     }
-    for number, template in enumerate([tmp_path / "template.yaml", lambda_package.TEMPLATES / "template.yaml"]):
+    for number, template in enumerate([tmp_path / "template.yaml", contents.TEMPLATES / "template.yaml"]):
         subprocess.run([sys.executable, "-S", "-c", EXPAND, template, tmp_path / f"{number}.json"], env=env, check=True)
     lint = [sys.executable, "-c", "from cfnlint.runner import main; main()", "0.json", "1.json", "cloudfront.yaml"]
     done = subprocess.run(lint, cwd=tmp_path, capture_output=True, text=True)

@@ -15,6 +15,7 @@ from mcplet.toolchain import console
 
 K = TypeVar("K", bound=Hashable)
 
+EMPTY = "empty handler"
 WARM_UP = 30
 MIN_SAMPLES = 5
 SECONDS_EACH = 6  # a slow request is sampled less often
@@ -67,6 +68,11 @@ def result_of(answer: Answer) -> dict[str, Any]:
     if fault or answer.status != 200 or not result or message.get("id") != 1:
         raise WrongAnswer(fault or f"HTTP {answer.status}, and no result for this request")
     return result
+
+
+def is_ok(answer: Answer) -> None:
+    if answer.status != 200:
+        raise WrongAnswer(f"HTTP {answer.status}")
 
 
 @dataclass

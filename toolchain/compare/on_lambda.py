@@ -9,12 +9,21 @@ from pathlib import Path
 import psutil
 
 from mcplet.infra.workload import ENTRY, Workload
-from mcplet.toolchain.compare.meter import Answer, Case, Measurement, Request, Row, Sample, WrongAnswer, interleave
-from mcplet.toolchain.compare.on_workerd import EMPTY, is_ok
+from mcplet.toolchain.compare.meter import (
+    EMPTY,
+    Answer,
+    Case,
+    Measurement,
+    Request,
+    Row,
+    Sample,
+    WrongAnswer,
+    interleave,
+    is_ok,
+)
 from mcplet.toolchain.compare.plan import Kind
 from mcplet.toolchain.runtimes import aws_services, function_url
-from mcplet.toolchain.runtimes.lambda_instance import Instance, InvocationError, instance
-from mcplet.toolchain.serve import unpacked_function
+from mcplet.toolchain.runtimes.lambda_instance import Instance, InvocationError, instance, unpacked_function
 
 EMPTY_FUNCTION = """def handler(event, context):
     return {"statusCode": 200, "headers": {}, "body": "ok"}

@@ -11,6 +11,7 @@ from mcplet.infra import contents, programs, worker_package
 from mcplet.infra.workload import Workload
 from mcplet.toolchain.compare.clock import ProcessClock
 from mcplet.toolchain.compare.meter import (
+    EMPTY,
     Answer,
     Case,
     Measurement,
@@ -20,12 +21,12 @@ from mcplet.toolchain.compare.meter import (
     Sample,
     WrongAnswer,
     interleave,
+    is_ok,
 )
 from mcplet.toolchain.compare.plan import Kind
 from mcplet.toolchain.runtimes import bare
 from mcplet.toolchain.runtimes.processes import LOOPBACK
 
-EMPTY = "empty handler"
 EMPTY_WORKER = """from workers import Response, WorkerEntrypoint
 
 
@@ -93,11 +94,6 @@ def probe(
         return Sample(cpu, max(wall - cpu, 0), *calls), answer
 
     return send
-
-
-def is_ok(answer: Answer) -> None:
-    if answer.status != 200:
-        raise WrongAnswer(f"HTTP {answer.status}")
 
 
 def heap_mb(running: bare.Isolates) -> float:

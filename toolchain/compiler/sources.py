@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mcplet.errors import SetupError
+from mcplet.infra.contents import MARKER
 from mcplet.site.format import MANIFEST
 from mcplet.toolchain.compiler.model import ORIGIN_MARK, Report, SourceFile
 
@@ -40,7 +41,7 @@ def slug_of(name: str) -> str:
 def _is_tooling(path: Path) -> bool:
     """Folders that are nobody's content."""
     return path.name in (".git", "node_modules") or any(
-        os.path.exists(path / mark) for mark in ("pyvenv.cfg", MANIFEST, ".mcplet-package")
+        os.path.exists(path / mark) for mark in ("pyvenv.cfg", MANIFEST, MARKER)
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import boto3
 import yaml
 
-from mcplet.infra import lambda_deploy, lambda_package, programs
+from mcplet.infra import contents, lambda_deploy, lambda_package, programs
 from mcplet.infra.workload import Workload
 from mcplet.toolchain.runtimes.processes import LOOPBACK, child, free_port, is_listening
 
@@ -45,7 +45,7 @@ def client(service: str, variables: dict[str, str]) -> Any:
 
 def make_table(variables: dict[str, str], name: str) -> None:
     """The template's own table."""
-    template = yaml.safe_load((lambda_package.TEMPLATES / "template.yaml").read_bytes())
+    template = yaml.safe_load((contents.TEMPLATES / "template.yaml").read_bytes())
     properties = template["Resources"]["Table"]["Properties"]
     del properties["TimeToLiveSpecification"]
     client("dynamodb", variables).create_table(TableName=name, **properties)

@@ -6,6 +6,7 @@ import queue
 import threading
 import time
 import uuid
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,7 +15,8 @@ from typing import Any
 
 from mcplet.errors import SetupError
 from mcplet.infra import lambda_package, programs
-from mcplet.toolchain.runtimes.processes import LOOPBACK, Child, child
+from mcplet.infra.workload import Workload
+from mcplet.toolchain.runtimes.processes import LOOPBACK, Child, child, require_posix
 
 RUNTIME_CLIENT = "awslambdaric==4.2.3"
 TIMEOUT = 30  # as in the templates
@@ -65,6 +67,16 @@ class _Requests(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
+
+
+def unpacked_function(workload: Workload, scratch: Path) -> tuple[lambda_package.Package, Path]:
+    """The zip, built for this machine and unpacked as Lambda would."""
+    require_posix()
+    (scratch / "lambda").mkdir()
+    package = lambda_package.build(workload, scratch / "lambda", is_native=True)
+    with zipfile.ZipFile(package.zip) as archive:
+        archive.extractall(scratch / "task")
+    return package, scratch / "task"
 
 
 def interpreter() -> tuple[Path, Path]:
