@@ -15,12 +15,9 @@ class Lifespan:
 
     async def _hold(self) -> None:
         """One task enters and leaves the lifespan, as its task groups demand."""
-        try:
-            async with self.app.router.lifespan_context(self.app) as state:
-                self.state = dict(state or {})
-                await self._stopping.wait()
-        finally:
-            self._stopping = asyncio.Event()
+        async with self.app.router.lifespan_context(self.app) as state:
+            self.state = dict(state or {})
+            await self._stopping.wait()
 
     async def start(self) -> None:
         """If start-up fails, its exception is raised here, and the next call tries again."""

@@ -63,7 +63,8 @@ class RateLimiter:
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self.clock = clock
         self._tallies: OrderedDict[tuple[str, Limit], Tally] = OrderedDict()
-        self._paused_until: float | None = None
+        self._paused_until = 0.0
+        self._has_warned = False
 
     async def admit(self, key: str, limit: Limit) -> int:
         """Count one request. The answer is 0 if it may go on, else the seconds until the next window."""
@@ -97,12 +98,12 @@ class RateLimiter:
     @property
     def is_paused(self) -> bool:
         """After a failure, the store is left alone for a while."""
-        return self.clock() < (self._paused_until or 0)
+        return self.clock() < self._paused_until
 
     def warn(self, error: StoreError) -> None:
         """Log the first failure of the store, and no later one."""
-        if self._paused_until is None:
-            self._paused_until = 0
+        if not self._has_warned:
+            self._has_warned = True
             logger.warning("The rate limit store failed, so this instance relies on its own counts: %s", error)
 
     async def _store_admits(self, key: str, limit: Limit, tally: Tally, now: float) -> bool:

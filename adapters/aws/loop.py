@@ -7,7 +7,7 @@ from typing import Any
 
 
 class EagerLoop(asyncio.SelectorEventLoop):
-    """Most requests never wait, and two turns of the loop would cost a third of their CPU."""
+    """Most requests never wait, and two turns of the loop would cost a quarter of their CPU."""
 
     _is_starting = False
     _ready: Any

@@ -66,10 +66,13 @@ def simulate(seed, isolates, lifetime, runaway_rate=1.0):
 
 if __name__ == "__main__":
     logging.disable()
-    print("| Isolates | their life | runaway's requests an hour | admitted: mean hour | worst hour | writes | reads |")
+    print(
+        "| Isolates | their life | runaway's requests an hour | admitted: mean hour | worst hour | writes | "
+        "reads | others refused |"
+    )
     for isolates, lifetime, rate in [(1, DAY * 2, 1), (1, 300, 1), (4, 600, 1), (20, 120, 1), (50, 30, 1)]:
-        namespace, _, hours = simulate(0, isolates, lifetime, rate)
+        namespace, refused, hours = simulate(0, isolates, lifetime, rate)
         print(
             f"| {isolates} | {lifetime} s | {3600 * rate} | {sum(hours) / 24:.0f} | {max(hours)} | "
-            f"{namespace.writes} | {namespace.reads} |"
+            f"{namespace.writes} | {namespace.reads} | {refused} |"
         )
